@@ -1,0 +1,3 @@
+from trajecta.cli.main import main
+
+main(prog_name="trajecta")

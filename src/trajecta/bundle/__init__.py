@@ -1,0 +1,1 @@
+"""The one deployable thing: write, verify, load and predict."""

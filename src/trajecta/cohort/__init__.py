@@ -1,0 +1,1 @@
+"""Files or the simulator to a cohort; its prediction points and splits."""

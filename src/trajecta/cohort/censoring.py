@@ -1,0 +1,22 @@
+"""Inverse-probability-of-censoring weights."""
+
+import numpy as np
+
+from trajecta.arrays import Floats, Mask
+
+
+def censoring_weights(time: Floats, censored: Mask, horizon: float) -> Floats:
+    """1 / G(min(time, horizon)-) where the state at the horizon is known, and 0 where it is not.
+
+    G is the reverse Kaplan-Meier estimate of still being followed, which assumes that leaving the
+    study is independent of the outcome. At a tie, events come before censoring. Follow-up that ends
+    exactly at the horizon has reached it.
+    """
+    times, position = np.unique(np.minimum(time, horizon), return_inverse=True)
+    lost = censored & (time < horizon)
+    lost_at = np.bincount(position, weights=lost, minlength=len(times))
+    followed_beyond = len(time) - np.cumsum(np.bincount(position, minlength=len(times)))
+    staying = 1 - lost_at / np.maximum(followed_beyond + lost_at, 1)
+    followed_before = np.cumprod(np.concatenate([[1.0], staying[:-1]]))
+    weights: Floats = np.where(lost, 0.0, 1 / followed_before[position])
+    return weights

@@ -1,0 +1,113 @@
+"""A cohort: the canonical table, with where it came from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trajecta.arrays import Array, Floats, Ints
+from trajecta.cohort.genotypes import Genotypes
+from trajecta.cohort.histories import (
+    DEMOGRAPHICS,
+    STAGE_INDICATORS,
+    STAGES,
+    Histories,
+    covariate_table,
+)
+
+TEXT_COLUMNS = ("subject", "diagnosis", "sex", "site", "scanner")
+OUTCOME_AGES = ("event_age", "death_age", "followup_age")
+RESERVED_COLUMNS = (
+    "subject",
+    "age",
+    "diagnosis",
+    "sex",
+    "education",
+    "apoe4",
+    "site",
+    "scanner",
+    *OUTCOME_AGES,
+)
+
+
+@dataclass(frozen=True)
+class FlowStep:
+    """One line of the participant flow. `what` never names a person."""
+
+    what: str
+    people: int = 0
+    visits: int = 0
+    values: int = 0
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`visits` has one row a visit: a person's rows together, by rising age, with a default index.
+
+    Only `subject` and `age` are always there. TEXT_COLUMNS hold strings or categories (`diagnosis`
+    from STAGES, `sex` F or M), and every other column floats. A column outside RESERVED_COLUMNS is
+    a measure, in the file's own units. `followup_age` is the last age at which the person was known
+    to be free of the event, where that is later than their last visit.
+    """
+
+    visits: pd.DataFrame
+    study: str
+    simulated: bool = False
+    genotypes: Genotypes | None = None
+    flow: tuple[FlowStep, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)  # the settings and files that made it
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return tuple(name for name in self.visits.columns if name not in RESERVED_COLUMNS)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """(people + 1,) the row at which each person starts."""
+        person, _ = pd.factorize(self.visits["subject"])
+        return np.append(np.flatnonzero(np.diff(person, prepend=-1)), len(person))
+
+    @cached_property
+    def stage(self) -> Floats:
+        """(visits,) each visit's diagnosis as an index into STAGES, or NaN."""
+        return self._coded("diagnosis", STAGES)
+
+    def numbers(self, column: str) -> Floats:
+        """(visits,) a numeric column; all NaN where the cohort lacks it."""
+        if column not in self.visits:
+            return np.full(len(self.visits), np.nan)
+        return self.visits[column].to_numpy(dtype=np.float64, na_value=np.nan)
+
+    def labels(self, column: str) -> Array:
+        """(visits,) a text column as str objects; "" where missing."""
+        if column not in self.visits:
+            return np.full(len(self.visits), "", dtype=object)
+        codes, names = pd.factorize(self.visits[column])
+        return np.array([*names, ""], dtype=object)[codes]
+
+    @cached_property
+    def histories(self) -> Histories:
+        demographics = np.column_stack(
+            [self._coded("sex", ("F", "M")), self.numbers("education"), self.numbers("apoe4")]
+        )
+        values = self.visits[list(self.measures)].to_numpy(dtype=np.float32, na_value=np.nan)
+        return Histories(
+            subjects=self.visits["subject"].iloc[self.offsets[:-1]].to_numpy(dtype=object),
+            offsets=self.offsets,
+            age=self.numbers("age"),
+            measures=self.measures,
+            values=np.ascontiguousarray(values),
+            covariate_names=DEMOGRAPHICS + STAGE_INDICATORS,
+            covariates=covariate_table(demographics, self.stage, self.offsets),
+            scanner=self.labels("scanner"),
+            genotypes=self.genotypes,
+        )
+
+    def _coded(self, column: str, levels: tuple[str, ...]) -> Floats:
+        codes = np.full(len(self.visits), np.nan)
+        if column in self.visits:
+            for code, level in enumerate(levels):
+                codes[(self.visits[column] == level).to_numpy(dtype=bool, na_value=False)] = code
+        return codes

@@ -1,0 +1,1 @@
+"""Metrics, cross-validation, the leaderboard and the report."""

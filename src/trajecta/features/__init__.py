@@ -1,0 +1,1 @@
+"""A history to arrays."""

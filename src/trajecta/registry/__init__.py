@@ -1,0 +1,1 @@
+"""MLflow, promotion, the ledger and audit queries."""
