@@ -1,0 +1,92 @@
+"""What a measure's name says about it, and the spellings of names and labels."""
+
+import math
+import re
+
+_PAIRED_VOLUMES = (
+    *("lateral_ventricle", "inf_lat_vent", "cerebellum_white_matter", "cerebellum_cortex"),
+    *("thalamus", "caudate", "putamen", "pallidum", "hippocampus", "amygdala", "accumbens_area"),
+    *("ventral_dc", "vessel", "choroid_plexus", "wm_hypointensities", "non_wm_hypointensities"),
+    *("cerebral_white_matter", "cerebral_cortex", "entorhinal", "fusiform", "mid_temp"),
+)
+_PAIRED_TOTALS = ("cortex_vol", "cerebral_white_matter_vol", "cortical_white_matter_vol")
+_VOLUMES = frozenset(
+    (
+        *(side + name for name in _PAIRED_VOLUMES for side in ("", "left_", "right_")),
+        *(side + name for name in _PAIRED_TOTALS for side in ("", "lh_", "rh_")),
+        *("ventricles", "whole_brain", "brain_stem", "csf", "optic_chiasm"),
+        *("3rd_ventricle", "4th_ventricle", "5th_ventricle", "ventricle_choroid_vol"),
+        *("cc_posterior", "cc_mid_posterior", "cc_central", "cc_mid_anterior", "cc_anterior"),
+        *("brain_seg_vol", "brain_seg_vol_not_vent", "brain_seg_vol_not_vent_surf", "mask_vol"),
+        *("sub_cort_gray_vol", "total_gray_vol", "supra_tentorial_vol"),
+        *("supra_tentorial_vol_not_vent", "supra_tentorial_vol_not_vent_vox"),
+    )
+)
+_VOLUME_ENDINGS = ("_volume", "_vol")
+_SURFACE_ENDINGS = ("_thickness", "_area")
+_HEAD_SIZES = ("icv", "nwbv")
+
+_RANGES = {
+    "age": (0.0, 125.0),
+    "education": (0.0, 40.0),
+    "apoe4": (0.0, 2.0),
+    "mmse": (0.0, 30.0),
+    "moca": (0.0, 30.0),
+    "adas11": (0.0, 70.0),
+    "adas13": (0.0, 85.0),
+    "cdr": (0.0, 3.0),
+    "cdrsb": (0.0, 18.0),
+    "faq": (0.0, 30.0),
+    "gds": (0.0, 30.0),
+    "cesd": (0.0, 60.0),
+    "bvrt": (0.0, 15.0),
+    "ravlt_immediate": (0.0, 75.0),
+    "ravlt_perc_forgetting": (-1400.0, 100.0),  # one word learned and all 15 recalled later
+    "logical_memory_immediate": (0.0, 25.0),
+    "logical_memory_delayed": (0.0, 25.0),
+}
+
+
+def name_key(text: str) -> str:
+    """What is left of a header or label without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+_KNOWN_NAMES = {name_key(name): name for name in (*_VOLUMES, *_RANGES, *_HEAD_SIZES)} | {
+    "etiv": "icv",
+    "estimatedtotalintracranialvol": "icv",
+    "intracranialvol": "icv",
+    "intracranialvolume": "icv",
+    "leftthalamusproper": "left_thalamus",
+    "rightthalamusproper": "right_thalamus",
+}
+
+# Keyed by `name_key`. Digits are absent because studies disagree on what they mean.
+SEX_LABELS = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
+DIAGNOSIS_LABELS = {
+    **dict.fromkeys(("cn", "nl", "nc", "hc", "normal", "cognitivelynormal", "smc"), "CN"),
+    **dict.fromkeys(("mci", "emci", "lmci", "mildcognitiveimpairment"), "MCI"),
+    **dict.fromkeys(("dementia", "demented", "ad"), "Dementia"),
+}
+
+
+def canonical_name(header: str) -> str:
+    """A header in snake case. The result never depends on the header's letter case."""
+    return _KNOWN_NAMES.get(name_key(header)) or re.sub(r"[\W_]+", "_", header.casefold()).strip(
+        "_"
+    )
+
+
+def is_volume(name: str) -> bool:
+    """Whether the measure grows with the head, and so is divided by `icv`."""
+    return name in _VOLUMES or name.endswith(_VOLUME_ENDINGS)
+
+
+def is_imaging(name: str) -> bool:
+    """Whether the measure comes from a scan, and so may shift with the scanner."""
+    return is_volume(name) or name in _HEAD_SIZES or name.endswith(_SURFACE_ENDINGS)
+
+
+def possible_range(name: str) -> tuple[float, float] | None:
+    """The hard limits of a known instrument, inclusive. The upper one may be infinite."""
+    return _RANGES.get(name, (0.0, math.inf) if is_imaging(name) else None)

@@ -1,0 +1,42 @@
+"""One study's files, and what was made of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from trajecta.cohort.table import Cohort
+from trajecta.options import Options
+
+DateOrder = Literal["day_first", "month_first"]
+
+
+class Source(Options):
+    """One study. Paths are relative to the workspace."""
+
+    visits: str  # a file, or a folder of tables
+    format: str | None = None  # a built-in name or a mapping file; None: recognise the header
+    study: str | None = None
+    measures: tuple[str, ...] | None = None  # None: the format's, or the columns that qualify
+    scans: tuple[str, ...] = ()
+    genotypes: str | None = None
+    scan_window_days: float = Field(default=180, ge=0)
+    sum_sides: bool = False
+    date_order: DateOrder | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Every file or folder that the cohort is made from."""
+        mapping = self.format if self.format and self.format.endswith((".yml", ".yaml")) else None
+        genotypes = [self.genotypes]
+        if self.genotypes and self.genotypes.endswith(".bed"):
+            genotypes += [self.genotypes.removesuffix("bed") + ending for ending in ("bim", "fam")]
+        return tuple(filter(None, (self.visits, mapping, *self.scans, *genotypes)))
+
+
+@dataclass(frozen=True)
+class Description:
+    cohort: Cohort
+    format: str
+    taken: tuple[str, ...]  # measures
+    left: dict[str, str]  # header: why it is not a measure
