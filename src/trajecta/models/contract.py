@@ -4,7 +4,7 @@ A family is a module of this package with a `Settings` class (an `Options`) and 
 `fit(training, settings, seed) -> Trained`. A line under `models:` in the parameters enters it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -41,6 +41,15 @@ class TrainingSet:
 
     def labelled(self) -> "TrainingSet":
         return self.take(self.labels >= 0)
+
+    def at_most(self, count: int, seed: int) -> "TrainingSet":
+        """A random `count` of the points if there are more, with just their people's histories."""
+        if len(self.points) <= count:
+            return self
+        drawn = np.random.default_rng(seed).choice(len(self.points), count, replace=False)
+        sample = self.take(np.sort(drawn))
+        histories, points = self.histories.around(sample.points)
+        return replace(sample, histories=histories, points=points)
 
     def folds(self, count: int, seed: int) -> Ints:
         """(points,) inner folds by person, for tuning, calibration and early stopping."""

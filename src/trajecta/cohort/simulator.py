@@ -1,0 +1,190 @@
+"""A seeded cohort of made-up people, shaped like ADNI.
+
+Each person has a hidden disease severity that rises at their own rate. Diagnoses, scores and brain
+regions are separate noisy views of it, so no model can predict the diagnoses perfectly.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from pydantic import Field
+
+from trajecta.arrays import Array, Floats, Ints
+from trajecta.cohort.genotypes import MISSING, Genotypes
+from trajecta.cohort.histories import STAGES, accumulate
+from trajecta.cohort.simulated_measures import SCORES, regions
+from trajecta.cohort.table import Cohort, FlowStep
+from trajecta.options import Options
+
+VISIT_YEARS = np.array([0, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10])
+CAUSAL_SNPS = 20
+SITES = 12
+
+
+class SimulatorSettings(Options):
+    people: int = Field(1600, ge=2, le=2_000_000)
+    seed: int = Field(0, ge=0)
+    snps: int = Field(1223, ge=0, le=10_000)
+    scanner_offset: float = Field(0.02, gt=-1, description="Relative shift of regions at 3T")
+
+
+@dataclass(frozen=True)
+class _Course:
+    """The visits that took place. `severity` and the next three are (visits,)."""
+
+    severity: Floats
+    person: Ints
+    years: Floats
+    age: Floats
+    death_age: Floats  # (people,)
+    offsets: Ints
+
+
+def simulate_cohort(settings: SimulatorSettings) -> Cohort:
+    genes, life, tests, scans = np.random.default_rng(settings.seed).spawn(4)
+    people = settings.people
+    genotypes, polygenic = _genotypes(people, settings.snps, genes)
+    male = life.random(people) < 0.55
+    education = np.clip(np.round(life.normal(16, 2.8, people)), 6, 20)
+    apoe4 = life.binomial(2, 0.27, people).astype(np.float64)
+    course = _course(0.6 * (apoe4 - 0.54) / 0.63 + 0.5 * polygenic, life)
+    person = course.person
+
+    # A third of the people are always scanned at 3T, a third never, and the rest move to it.
+    upgraded = course.years >= scans.uniform(-4, 8, people)[person]
+    ids = [f"SIM-{settings.seed}-{number:07d}" for number in range(1, people + 1)]
+    sites = [f"simulated site {number:02d}" for number in range(1, SITES + 1)]
+    columns: dict[str, Any] = {
+        "subject": _labelled(person, ids),
+        "age": course.age,
+        "diagnosis": _labelled(_diagnoses(course, life), list(STAGES)),
+        "sex": _labelled(male[person], ["F", "M"]),
+        "education": education[person],
+        "apoe4": np.where(life.random(people) < 0.03, np.nan, apoe4)[person],
+        "site": _labelled(life.integers(SITES, size=people)[person], sites),
+        "scanner": _labelled(upgraded, ["1.5T", "3T"]),
+        "death_age": course.death_age[person],
+        **_scores(course, education, tests),
+        **_brains(course, male, np.log1p(settings.scanner_offset) * upgraded, scans),
+    }
+    return Cohort(
+        pd.DataFrame(columns, copy=False),
+        study="simulated",
+        simulated=True,
+        genotypes=genotypes,
+        flow=(FlowStep("simulated", people, len(person)),),
+    )
+
+
+def _labelled(codes: Array, labels: list[str]) -> Any:
+    return pd.Categorical.from_codes(codes.astype(np.int32), pd.Index(labels))
+
+
+def _genotypes(people: int, snps: int, rng: Generator) -> tuple[Genotypes | None, Floats]:
+    """Allele counts, and the standardised risk that the first few SNPs carry."""
+    if not snps:
+        return None, rng.standard_normal(people)
+    # Frequencies and effects do not depend on the seed: every cohort samples one population.
+    frequency = 0.05 + 0.45 * (np.arange(snps) * 0.618 % 1)
+    counts = np.empty((people, snps), dtype=np.int8)
+    polygenic = np.empty(people)
+    causal = frequency[:CAUSAL_SNPS]
+    for start in range(0, people, 4096):
+        block = counts[start : start + 4096]
+        draws = rng.random(block.shape, dtype=np.float32)
+        block[:] = draws < frequency * (2 - frequency)
+        block += draws < frequency**2
+        standardised = (block[:, :CAUSAL_SNPS] - 2 * causal) / np.sqrt(2 * causal * (1 - causal))
+        polygenic[start : start + 4096] = standardised.sum(axis=1) / np.sqrt(len(causal))
+        block[rng.integers(100, size=block.shape, dtype=np.uint8) == 0] = MISSING
+    counts[rng.random(people) < 0.1] = MISSING
+    return Genotypes(tuple(f"sim{number}_A" for number in range(1, snps + 1)), counts), polygenic
+
+
+def _course(genetic_risk: Floats, rng: Generator) -> _Course:
+    people = len(genetic_risk)
+    grid = (people, len(VISIT_YEARS))
+    entry_age = np.clip(rng.normal(73.5, 7, people), 55, 91)
+    burden = 0.4 * genetic_risk + 0.015 * (entry_age - 73.5) + rng.normal(0, 0.94, people)
+    rate = 0.085 * np.exp(0.45 * genetic_risk + 0.3 * burden + rng.normal(0, 0.75, people))
+    years = VISIT_YEARS + np.clip(rng.normal(0, 0.08, grid), -0.2, 0.2) * (VISIT_YEARS > 0)
+    gaps = np.diff(years, prepend=0)
+    wander = np.cumsum(rng.normal(0, 0.05, grid) * np.sqrt(gaps), axis=1)
+    progress = np.minimum(rate, 0.8)[:, None] * years * (1 + 0.04 * years)
+    severity = np.clip(1.3 + 0.75 * burden[:, None] + progress + wander, -0.5, 4.5)
+    age = entry_age[:, None] + years
+
+    hazard = 0.006 * np.exp(0.09 * (age - 75) + 0.5 * severity)
+    dead = np.logical_or.accumulate(rng.random(grid) < 1 - np.exp(-hazard * gaps), axis=1)
+    leaving = 0.10 + 0.25 * (severity > 2.2)
+    left = np.logical_or.accumulate(rng.random(grid) < 1 - np.exp(-leaving * gaps), axis=1)
+    left |= VISIT_YEARS > rng.uniform(1.5, 13, (people, 1))  # the study closes on late entrants
+    skipped = (rng.random(grid) < 0.08) & (VISIT_YEARS > 0)
+
+    # A death is on record only if the person was still in the study.
+    end = np.arange(people), dead.argmax(axis=1)
+    died_at = age[end] - rng.uniform(0.01, 0.99, people) * gaps[end]
+    death_age = np.where(dead[end] & ~left[end], np.round(died_at, 3), np.nan)
+    seen = ~(dead | left | skipped)
+    return _Course(
+        severity=severity[seen],
+        person=np.nonzero(seen)[0],
+        years=years[seen],
+        age=np.round(age[seen], 3),
+        death_age=death_age,
+        offsets=np.concatenate([[0], np.cumsum(seen.sum(axis=1))]),
+    )
+
+
+def _noise(course: _Course, between_sd: float, visit_sd: float, rng: Generator) -> Floats:
+    lasting = between_sd * rng.standard_normal(len(course.death_age), dtype=np.float32)
+    passing = visit_sd * rng.standard_normal(len(course.person), dtype=np.float32)
+    noise: Floats = lasting[course.person] + passing
+    return noise
+
+
+def _diagnoses(course: _Course, rng: Generator) -> Ints:
+    """Indexes into STAGES, or -1. Noise makes some people revert, though seldom from dementia."""
+    stage = np.digitize(course.severity + _noise(course, 0.2, 0.07, rng), [1, 2])
+    had_dementia = accumulate(np.maximum, stage, course.offsets) == 2
+    stage[had_dementia & (rng.random(len(stage)) < 0.85)] = 2
+    stage[(rng.random(len(stage)) < 0.02) & (course.years > 0)] = -1
+    return stage
+
+
+def _scores(course: _Course, education: Floats, rng: Generator) -> dict[str, Floats]:
+    reserve = 0.02 * (education[course.person] - 16)
+    impairment = np.maximum(course.severity - reserve + _noise(course, 0.2, 0.08, rng), 0)
+    columns = {}
+    for name, score in SCORES.items():
+        level = score.healthy + score.linear * impairment + score.quadratic * impairment**2
+        level += _noise(course, score.between_sd, score.visit_sd, rng)
+        level = np.clip(np.round(level / score.step) * score.step, score.lowest, score.highest)
+        level[rng.random(len(level)) < score.missing] = np.nan
+        columns[name] = (level + 0.0).astype(np.float32)  # adding zero turns -0 into 0
+    return columns
+
+
+def _brains(course: _Course, male: Array, shift: Floats, rng: Generator) -> dict[str, Floats]:
+    head = (rng.normal(0, 0.08, len(male)) + 0.12 * (male - 0.55))[course.person]
+    head = head.astype(np.float32)
+    unscanned = np.where(rng.random(len(head)) < 0.08, np.nan, 0).astype(np.float32)
+    atrophy = (course.severity - 0.3 + _noise(course, 0.45, 0, rng)).astype(np.float32)
+    ageing = (course.age - 73).astype(np.float32)
+    whole_scan = (_noise(course, 0.02, 0.008, rng) + shift + unscanned).astype(np.float32)
+    columns = {"icv": np.round(1.53e6 * np.exp(head + _noise(course, 0, 0.004, rng) + unscanned))}
+    for sides in regions():
+        region = sides[0]
+        level = whole_scan + region.yearly * ageing + region.disease * atrophy
+        level += region.is_volume * head + _noise(course, 0.85 * region.between_sd, 0, rng)
+        for side in sides:
+            own = _noise(course, 0.5 * region.between_sd, region.visit_sd, rng)
+            size = region.typical * np.exp(level + own)
+            columns[side.name] = np.round(size, 0 if region.is_volume else 3)
+    columns["hippocampus"] = columns["left_hippocampus"] + columns["right_hippocampus"]
+    columns["ventricles"] = columns["left_lateral_ventricle"] + columns["right_lateral_ventricle"]
+    columns["entorhinal"] = columns["lh_entorhinal_volume"] + columns["rh_entorhinal_volume"]
+    return columns

@@ -1,0 +1,85 @@
+"""What every model sees first: volumes at a common head size, and scanner offsets removed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from trajecta.arrays import Floats, Mask
+from trajecta.cohort.histories import DEMOGRAPHICS, STAGE_INDICATORS, Histories, carry_forward
+from trajecta.cohort.measures import is_volume
+from trajecta.errors import UserError
+from trajecta.features.scanners import scanner_factors
+
+HEAD_SIZE = "icv"
+FEWEST_VALUES = 10
+
+
+@dataclass(frozen=True)
+class Preparation:
+    measures: tuple[str, ...]
+    covariates: tuple[str, ...]
+    typical_head_size: float  # NaN where the training data has none
+    scanners: tuple[str, ...]
+    scanner_factors: Floats  # (scanners, measures)
+
+    @classmethod
+    def fit(cls, histories: Histories, use_diagnosis: bool) -> Self:
+        """From training people. Measures that they hardly have are left out."""
+        counts = dict(zip(histories.measures, (~np.isnan(histories.values)).sum(0), strict=True))
+        measures = tuple(name for name, count in counts.items() if count >= FEWEST_VALUES)
+        if not measures:
+            raise UserError(
+                f"No measure has {FEWEST_VALUES} values among the training people at risk. "
+                "`trajecta check` shows which columns were taken as measures."
+            )
+        head_size = np.nan
+        if HEAD_SIZE in measures:
+            head_size = float(np.nanmedian(histories.with_measures((HEAD_SIZE,)).values))
+        covariates = DEMOGRAPHICS + (STAGE_INDICATORS if use_diagnosis else ())
+        unadjusted = cls(measures, covariates, head_size, (), np.ones((0, len(measures))))
+        scanners, factors = scanner_factors(unadjusted.apply(histories))
+        return replace(unadjusted, scanners=scanners, scanner_factors=factors)
+
+    def restricted_to(self, wanted: set[str]) -> Self:
+        """Just what is needed to prepare the `wanted` measures."""
+        if any(map(is_volume, wanted)):
+            wanted = wanted | {HEAD_SIZE}
+        kept = [name in wanted for name in self.measures]
+        measures = tuple(name for name in self.measures if name in wanted)
+        return replace(self, measures=measures, scanner_factors=self.scanner_factors[:, kept])
+
+    def apply(self, histories: Histories) -> Histories:
+        histories = histories.with_measures(self.measures)
+        return replace(
+            histories,
+            values=histories.values / self.divisors(histories),
+            covariate_names=self.covariates,
+            covariates=histories.covariates[:, : len(self.covariates)],
+        )
+
+    def divisors(self, histories: Histories) -> Floats:
+        """(visits, measures) each value as recorded over the value as prepared."""
+        unseen = len(self.scanners)
+        divisors = self._factors[
+            [self._scanner_rows.get(name, unseen) for name in histories.scanner]
+        ]
+        if HEAD_SIZE in self.measures:
+            recorded = histories.with_measures(self.measures).values
+            head = recorded[:, self.measures.index(HEAD_SIZE), None]
+            head = carry_forward(head, histories.offsets) / self.typical_head_size
+            np.multiply(divisors, head, out=divisors, where=self._is_volume & (head > 0))
+        return divisors
+
+    @cached_property
+    def _scanner_rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.scanners)}
+
+    @cached_property
+    def _factors(self) -> Floats:
+        return np.vstack([self.scanner_factors, np.ones(len(self.measures))]).astype(np.float32)
+
+    @cached_property
+    def _is_volume(self) -> Mask:
+        return np.array([is_volume(name) for name in self.measures])

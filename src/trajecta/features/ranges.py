@@ -1,0 +1,92 @@
+"""The units and ranges that a model was trained on."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from trajecta.arrays import Floats, Mask
+from trajecta.cohort.histories import Histories
+from trajecta.cohort.measures import is_imaging, possible_range
+from trajecta.errors import UserError
+
+PERSONAL = ("age", "education", "apoe4")
+MOST_LISTED = 10
+
+
+class ImpossibleInputError(UserError):
+    """Values that an instrument cannot give, or that are in other units than the model's."""
+
+
+@dataclass(frozen=True)
+class InputRanges:
+    """One column for each of `names`: PERSONAL, then the measures, as recorded."""
+
+    names: tuple[str, ...]
+    usual: Floats  # (2, names); outside it a value is flagged
+    possible: Floats  # (2, names); outside it a value is refused
+    smallest: Floats  # a positive value under this is in other units, and refused
+    mean: Floats
+    sd: Floats
+
+    @classmethod
+    def fit(cls, histories: Histories) -> Self:
+        names = PERSONAL + histories.measures
+        columns = zip(names, input_table(histories).T, strict=True)
+        summary = np.array([_summary(name, values) for name, values in columns]).T
+        return cls(names, summary[:2], summary[2:4], *summary[4:])
+
+    def restricted_to(self, measures: tuple[str, ...]) -> Self:
+        names = PERSONAL + measures
+        kept = [self.names.index(name) for name in names]
+        arrays = {field.name: getattr(self, field.name)[..., kept] for field in fields(self)[1:]}
+        return replace(self, names=names, **arrays)
+
+    def unusual(self, table: Floats) -> Mask:
+        outside: Mask = (table < self.usual[0]) | (table > self.usual[1])
+        return outside
+
+    def require_possible(self, table: Floats, histories: Histories) -> None:
+        impossible = (table < self.possible[0]) | (table > self.possible[1])
+        impossible |= (table > 0) & (table < self.smallest)
+        if not impossible.any():
+            return
+        columns = np.flatnonzero(impossible.any(axis=0))
+        problems = []
+        for column in columns[:MOST_LISTED]:
+            rows = np.flatnonzero(impossible[:, column])
+            subject, age = histories.subjects[histories.person[rows[0]]], histories.age[rows[0]]
+            low, high = self.usual[:, column]
+            problems.append(
+                f"{self.names[column]} is {table[rows[0], column]:g} for subject {subject} at age "
+                f"{age:g} ({len(rows)} such values in all), but the model was trained on about "
+                f"{low:.4g} to {high:.4g}."
+            )
+        if len(columns) > MOST_LISTED:
+            problems.append(f"So it is with {len(columns) - MOST_LISTED} more measures.")
+        advice = "Check the units, and leave missing values empty. Nothing was scored."
+        raise ImpossibleInputError("\n".join([*problems, advice]))
+
+
+def input_table(histories: Histories) -> Floats:
+    """(visits, PERSONAL + measures)."""
+    personal = histories.age[:, None], histories.covariates[:, 1:3]
+    return np.concatenate([*personal, histories.values], axis=1, dtype=np.float32)
+
+
+def _summary(name: str, values: Floats) -> tuple[float, ...]:
+    values = values[~np.isnan(values)].astype(np.float64)
+    lowest, highest = possible_range(name) or (-np.inf, np.inf)
+    if not len(values):
+        return lowest, highest, lowest, highest, 0, np.nan, np.nan
+    low, high = np.quantile(values, [0.001, 0.999])
+    margin, smallest = 0.1 * (high - low), 0.0
+    if np.isinf(highest) and high > low:
+        # With no fixed scale to go by, other units show as a value many times too large or small.
+        reach = 100 * np.ptp(values)
+        lowest, highest = max(lowest, low - reach), high + reach
+        if values.min() > 0:
+            times = max(5 if is_imaging(name) else 100, values.max() / values.min())
+            smallest, highest = low / times, high * times
+    usual = max(low - margin, lowest, smallest), min(high + margin, highest)
+    return *usual, lowest, highest, smallest, values.mean(), values.std()

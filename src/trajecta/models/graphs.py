@@ -1,0 +1,67 @@
+"""scikit-learn classifiers as one soft-voting ONNX graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from onnx import GraphProto, ModelProto, TensorProto, compose, helper, numpy_helper
+from skl2onnx import to_onnx
+from sklearn.neighbors import KNeighborsClassifier
+
+from trajecta.models.calibration import LEAST_PROBABILITY, Calibration
+from trajecta.models.contract import OUTPUT
+
+OPSETS = {"": 18, "ai.onnx.ml": 3, "com.microsoft": 1}
+IR_VERSION = 10
+
+
+def voting_graph(members: Sequence[Any], calibration: Calibration | None) -> ModelProto:
+    """From `features` to the members' mean probabilities, calibrated if asked."""
+    width, classes = members[0].n_features_in_, len(members[0].classes_)
+    graph = helper.make_graph(
+        [],
+        "soft_vote",
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [None, width])],
+        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [None, classes])],
+    )
+    votes = [_add_member(graph, member, f"member{n}_") for n, member in enumerate(members)]
+    graph.node.append(helper.make_node("Mean", votes, ["mean" if calibration else OUTPUT]))
+    if calibration:
+        _add_calibration(graph, calibration, "mean")
+    opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+
+
+def _add_member(graph: GraphProto, member: Any, prefix: str) -> str:
+    # In single precision, near-equal distances would pick other neighbours.
+    nearest = isinstance(member, KNeighborsClassifier)
+    sample = np.zeros((1, member.n_features_in_), np.float64 if nearest else np.float32)
+    options: dict[str, object] = {"zipmap": False}
+    if nearest and member.metric == "euclidean":
+        options["optim"] = "cdist"
+    converted = to_onnx(member, sample, options={id(member): options}, target_opset=OPSETS)
+    part = compose.add_prefix_graph(converted.graph, prefix)
+    precision = helper.np_dtype_to_tensor_dtype(sample.dtype)
+    graph.initializer.extend(part.initializer)
+    graph.node.append(helper.make_node("Cast", ["features"], [part.input[0].name], to=precision))
+    graph.node.extend(part.node)
+    vote = f"{prefix}vote"
+    graph.node.append(helper.make_node("Cast", [part.output[1].name], [vote], to=TensorProto.FLOAT))
+    return vote
+
+
+def _add_calibration(graph: GraphProto, calibration: Calibration, source: str) -> None:
+    steps = {
+        "Max": LEAST_PROBABILITY,
+        "Log": None,
+        "Mul": calibration.slope,
+        "Add": calibration.intercepts,
+    }
+    for operation, constant in steps.items():
+        inputs = [source]
+        if constant is not None:
+            inputs.append(f"{operation}_operand")
+            graph.initializer.append(numpy_helper.from_array(np.array(constant, "f"), inputs[1]))
+        source = f"after_{operation}"
+        graph.node.append(helper.make_node(operation, inputs, [source]))
+    graph.node.append(helper.make_node("Softmax", [source], [OUTPUT]))

@@ -1,0 +1,56 @@
+"""Choosing the measures whose trajectories an ensemble reads."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from trajecta.errors import unknown_name
+from trajecta.features.mixed_model import Engine, MixedModel, TrajectoryFit
+from trajecta.features.scaling import moments, standardised
+from trajecta.features.trajectory import TrajectoryEncoder
+from trajecta.models.contract import TrainingSet
+from trajecta.options import Options
+
+SCREENING_POINTS = 5000
+
+
+class TrajectorySettings(Options):
+    engine: Engine = "numba"
+    degree: Literal[1, 2] | dict[str, Literal[1, 2]] = 1  # by measure, 1 for any not named
+    measures: tuple[str, ...] | None = Field(None, min_length=1)  # None: the strongest
+    max_measures: int = Field(16, ge=1)
+
+
+def fit_encoder(
+    training: TrainingSet, settings: TrajectorySettings, extended: bool, seed: int
+) -> TrajectoryEncoder:
+    histories, degree = training.histories, settings.degree
+    measures = settings.measures or histories.measures
+    degrees = degree if isinstance(degree, dict) else dict.fromkeys(measures, degree)
+    for name in (*measures, *degrees):
+        if name not in histories.measures:
+            raise unknown_name("measure", name, histories.measures)
+    model = MixedModel(histories.age, histories.offsets, settings.engine)
+    fits = {
+        name: model.fit(histories.values[:, histories.measures.index(name)], degrees.get(name, 1))
+        for name in measures
+    }
+    sample = training.labelled().at_most(SCREENING_POINTS, seed)
+    if settings.measures is None and len(fits) > settings.max_measures:
+        fits = _strongest(fits, sample, settings.max_measures, extended)
+    return TrajectoryEncoder.fit(fits, sample.histories, sample.points, extended)
+
+
+def _strongest(
+    fits: dict[str, TrajectoryFit], sample: TrainingSet, count: int, extended: bool
+) -> dict[str, TrajectoryFit]:
+    """The measures that have a feature most correlated with the outcome."""
+    encoder = TrajectoryEncoder.fit(fits, sample.histories, sample.points[:1], extended)
+    outcome = sample.weights * (sample.labels - np.average(sample.labels, weights=sample.weights))
+    correlations = [
+        np.abs(outcome @ standardised(feature, *moments(feature)))
+        for feature in encoder.by_measure(sample.histories, sample.points)
+    ]
+    ranked = np.argsort(-np.max(correlations, axis=0), kind="stable")
+    return {encoder.measures[c]: fits[encoder.measures[c]] for c in sorted(ranked[:count])}
