@@ -1,0 +1,1 @@
+"""The networks behind the `cnn` and `autoencoder` families, and how they are trained."""
