@@ -1,10 +1,13 @@
 """The base of every typed parameter object."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from trajecta.errors import UserError, unknown_name
+
+# A task's or a model's name, which also names a folder, a pipeline and a registered model.
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
 
 class Options(BaseModel):

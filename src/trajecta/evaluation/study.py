@@ -12,7 +12,7 @@ from trajecta.cohort.points import Points
 from trajecta.cohort.splits import is_test_person, person_folds
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, prediction_points, require_enough
-from trajecta.options import Options
+from trajecta.options import Name, Options
 
 
 class SplitSettings(Options):
@@ -69,3 +69,14 @@ class Study:
         subjects = self.cohort.histories.subjects
         is_test = is_test_person(subjects, self.split.test_fraction, self.split.salt)
         return is_test[self.points.person]
+
+
+class _StudySettings(Options):
+    tasks: dict[Name, Task] = Field(min_length=1)
+    split: SplitSettings
+
+
+def define_studies(cohort: Cohort, tasks: object, split: object) -> list[Study]:
+    """From the `tasks` and `split` parameters."""
+    settings = _StudySettings.parse({"tasks": tasks, "split": split}, "parameters")
+    return [Study(name, task, cohort, settings.split) for name, task in settings.tasks.items()]

@@ -1,0 +1,51 @@
+"""`trajecta init`."""
+
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
+
+import click
+
+from trajecta.cli.inputs import EXISTING, format_option, genotypes_option, scans_option
+from trajecta.cli.output import json_option, show
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--visits", type=EXISTING, help="Your visits. Without it, a simulated cohort.")
+@format_option
+@scans_option
+@genotypes_option
+@click.option("--horizon", type=float, default=3, show_default=True, help="Years ahead to predict.")
+@json_option
+def init(
+    folder: Path,
+    visits: Path | None,
+    format: str | None,
+    scans: tuple[Path, ...],
+    genotypes: Path | None,
+    horizon: float,
+    as_json: bool,
+) -> None:
+    """Make a workspace, versioned with git and DVC."""
+    from trajecta.pipelines.first_study import plan_study
+    from trajecta.pipelines.scaffold import create_workspace
+
+    if visits is None and (format or scans or genotypes):
+        raise click.UsageError("--format, --scans and --genotypes go with --visits.")
+    plan = plan_study(visits, format, scans, genotypes, horizon)
+    create_workspace(folder, plan.files, plan.parameters)
+    summary = {"workspace": str(folder), **plan.summary}
+    show(summary, _describe(summary), as_json)
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    lines = [
+        f"Made {summary['workspace']}: {summary['people']:,} people, {summary['visits']:,} visits "
+        f"({summary['format']}).",
+        f"Measures ({len(summary['measures'])}): {shorten(', '.join(summary['measures']), 400)}",
+        *(f"Left out {column}: {why}" for column, why in summary["left_out"].items()),
+        *(f"Task {name}: within {years:g} years" for name, years in summary["tasks"].items()),
+        f"Next: cd {summary['workspace']} && trajecta run",
+    ]
+    return "\n".join(lines)

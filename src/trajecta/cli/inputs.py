@@ -1,0 +1,46 @@
+"""Arguments shared by the commands that read a visits file or use a risk model."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+EXISTING = click.Path(exists=True, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+format_option = click.option(
+    "--format", metavar="NAME", help="A built-in format or a mapping file. Default: by the header."
+)
+scans_option = click.option(
+    "--scans", type=EXISTING, multiple=True, help="FreeSurfer tables or a folder of .stats files."
+)
+genotypes_option = click.option("--genotypes", type=EXISTING, help="A PLINK .raw or .bed file.")
+
+
+def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` a `RiskModel` and a `Cohort`, from FILE, --model and the reading options."""
+
+    @click.argument("file", type=EXISTING)
+    @click.option(
+        "--model", "ref", metavar="REF", required=True,
+        help="NAME, NAME@ALIAS, NAME/VERSION or a bundle folder.",
+    )  # fmt: skip
+    @format_option
+    @scans_option
+    @genotypes_option
+    @wraps(command)
+    def loading(file: Path, ref: str, format: str | None, **options: Any) -> None:
+        from trajecta.bundle.risk import RiskModel
+        from trajecta.cohort.reading import read_file
+        from trajecta.registry.refs import open_model
+
+        beside = {name: options.pop(name) for name in ("scans", "genotypes")}
+        for output in (value for value in options.values() if isinstance(value, Path)):
+            if output.exists() and output.samefile(file):
+                raise click.UsageError(f"{output} is the input, and would be overwritten.")
+        model = RiskModel(open_model(ref), threads=0)
+        command(model, read_file(file, format, measures=model.measures, **beside), **options)
+
+    return loading

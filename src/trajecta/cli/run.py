@@ -1,0 +1,39 @@
+"""`trajecta run`."""
+
+from typing import Any
+
+import click
+
+from trajecta.cli.output import json_option, show, table
+from trajecta.workspace import find_workspace
+
+
+@click.command()
+@json_option
+def run(as_json: bool) -> None:
+    """Train, evaluate and register whatever is out of date."""
+    from trajecta.pipelines.reproduce import reproduce
+
+    result = reproduce(find_workspace())
+    show(result, _describe(result), as_json)
+
+
+def _describe(result: dict[str, Any]) -> str:
+    if not result["stages"]:
+        return f"Everything is up to date. Report: {result['report']}"
+    parts = [_leaderboard(task, board) for task, board in result["metrics"].items()]
+    parts.append("\n".join(entry["summary"] for entry in result["registrations"].values()))
+    return "\n\n".join([*parts, f"Report: {result['report']}"])
+
+
+def _leaderboard(task: str, board: dict[str, Any]) -> str:
+    rows = [
+        [
+            name,
+            *(scores[part][figure] for part in ("cv", "test") for figure in ("brier", "auc")),
+            "best" if name == board["champion"] else "holds training rows" * scores["holds_rows"],
+        ]
+        for name, scores in board["models"].items()
+    ]
+    title = task + " (simulated data)" * board["simulated"]
+    return f"{title}\n" + table(["model", "cv Brier", "cv AUC", "test Brier", "test AUC", ""], rows)

@@ -1,0 +1,21 @@
+"""The project's pipelines. dvc.yaml runs each as one stage."""
+
+from kedro.pipeline import Pipeline
+
+from trajecta.pipelines import cohort, equivalence, evaluate, memory, register, report, train
+from trajecta.pipelines.configuration import model_names
+from trajecta.workspace import find_workspace
+
+
+def register_pipelines() -> dict[str, Pipeline]:
+    models = model_names(find_workspace())
+    pipelines = {
+        "cohort": cohort.create_pipeline(),
+        **{f"train_{model}": train.create_pipeline(model) for model in models},
+        "evaluate": evaluate.create_pipeline(models),
+        "report": report.create_pipeline(),
+        "memory": memory.create_pipeline(),
+        "equivalence": equivalence.create_pipeline(),
+        "register": register.create_pipeline(),
+    }
+    return pipelines | {"__default__": Pipeline(pipelines.values())}

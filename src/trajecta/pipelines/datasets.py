@@ -1,0 +1,117 @@
+"""Kedro datasets for the project's own types.
+
+Readers and writers are imported when they are used, so a stage loads only what it needs.
+"""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from kedro.io import AbstractDataset
+
+from trajecta.bundle.store import Bundle, read_bundle
+
+if TYPE_CHECKING:
+    from trajecta.cohort.table import Cohort
+    from trajecta.evaluation.cross_validation import Candidate
+    from trajecta.evaluation.leaderboard import Leaderboard
+
+Content = TypeVar("Content")
+
+
+class _OnDisk(AbstractDataset[Content, Content]):
+    def __init__(self, filepath: str) -> None:
+        self._path = Path(filepath)
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": str(self._path)}
+
+    def _exists(self) -> bool:
+        return self._path.exists()
+
+    def _save_by_name(self, parts: dict[str, Any], save: Callable[[Any, Path], object]) -> None:
+        shutil.rmtree(self._path, ignore_errors=True)
+        self._path.mkdir(parents=True)
+        for name, part in parts.items():
+            save(part, self._path / name)
+
+    def _load_by_name(self, load: Callable[[Path], Any]) -> dict[str, Any]:
+        return {path.name: load(path) for path in sorted(self._path.iterdir())}
+
+
+class FolderDataset(_OnDisk[Path]):
+    """The folder itself, for a reader that chooses its own files."""
+
+    def load(self) -> Path:
+        return self._path
+
+    def save(self, data: Path) -> None:
+        raise PermissionError(f"{self._path} holds input and is never written.")
+
+
+class BytesDataset(_OnDisk[bytes]):
+    def load(self) -> bytes:
+        return self._path.read_bytes()
+
+    def save(self, data: bytes) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.write_bytes(data)
+
+
+class FilesDataset(_OnDisk[dict[str, bytes]]):
+    """A flat folder, as file names and their contents."""
+
+    def load(self) -> dict[str, bytes]:
+        return self._load_by_name(Path.read_bytes)
+
+    def save(self, data: dict[str, bytes]) -> None:
+        self._save_by_name(data, lambda content, path: path.write_bytes(content))
+
+
+class BundleDataset(_OnDisk[Bundle]):
+    def load(self) -> Bundle:
+        return read_bundle(self._path)
+
+    def save(self, data: Bundle) -> None:
+        data.write(self._path)
+
+
+class CohortDataset(_OnDisk["Cohort"]):
+    def load(self) -> "Cohort":
+        from trajecta.cohort.storage import load_cohort
+
+        return load_cohort(self._path)
+
+    def save(self, data: "Cohort") -> None:
+        from trajecta.cohort.storage import save_cohort
+
+        save_cohort(data, self._path)
+
+
+class CandidatesDataset(_OnDisk[dict[str, "Candidate"]]):
+    """One model's candidates, by task."""
+
+    def load(self) -> dict[str, "Candidate"]:
+        from trajecta.evaluation.storage import load_candidate
+
+        return self._load_by_name(load_candidate)
+
+    def save(self, data: dict[str, "Candidate"]) -> None:
+        from trajecta.evaluation.storage import save_candidate
+
+        self._save_by_name(data, save_candidate)
+
+
+class LeaderboardsDataset(_OnDisk[dict[str, "Leaderboard"]]):
+    """By task."""
+
+    def load(self) -> dict[str, "Leaderboard"]:
+        from trajecta.evaluation.storage import load_leaderboard
+
+        return self._load_by_name(load_leaderboard)
+
+    def save(self, data: dict[str, "Leaderboard"]) -> None:
+        from trajecta.evaluation.storage import save_leaderboard
+
+        self._save_by_name(data, save_leaderboard)
