@@ -39,7 +39,10 @@ def _conversion_scores(probabilities: Floats, points: Points) -> Scores:
     return {
         "auc": weighted_auc(risk, converted, weights),
         "brier": float(np.average((risk - converted) ** 2, weights=weights)),
-        "mean_risk": float(risk.mean()),
+        # Weighted like the observed risk, so that both describe the same people. Where the plain
+        # mean is higher, those lost to follow-up were at more risk than those who stayed.
+        "mean_risk": float(np.average(risk, weights=weights)),
+        "mean_risk_all_points": float(risk.mean()),
         "observed_risk": float(np.average(converted, weights=weights)),
     }
 

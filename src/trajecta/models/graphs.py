@@ -1,5 +1,6 @@
 """scikit-learn classifiers as one soft-voting ONNX graph."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,7 +49,9 @@ def _add_member(graph: GraphProto, member: Any, prefix: str) -> str:
     options: dict[str, object] = {"zipmap": False}
     if nearest and member.metric == "euclidean":
         options["optim"] = "cdist"
-    converted = to_onnx(member, sample, options={id(member): options}, target_opset=OPSETS)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Attribute `prob[AB]_`", FutureWarning)  # skl2onnx's use
+        converted = to_onnx(member, sample, options={id(member): options}, target_opset=OPSETS)
     part = compose.add_prefix_graph(converted.graph, prefix)
     precision = helper.np_dtype_to_tensor_dtype(sample.dtype)
     graph.initializer.extend(part.initializer)

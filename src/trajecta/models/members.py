@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
 from sklearn.model_selection import PredefinedSplit
 
 from trajecta.arrays import Array, Floats, Ints
@@ -52,7 +51,7 @@ def best_ridge_strength(features: Floats, labels: Ints, weights: Floats, folds: 
         for seen, unseen in PredefinedSplit(folds).split():
             model = logistic(strength).fit(features[seen], labels[seen], weights[seen])
             held_out[unseen] = model.predict_proba(features[unseen])
-        return float(log_loss(labels, held_out, sample_weight=weights))
+        return float(-weights @ np.log(held_out[np.arange(len(labels)), labels] + 1e-12))
 
     return min((0.001, 0.003, 0.01, 0.03, 0.1, 1.0), key=loss)
 
