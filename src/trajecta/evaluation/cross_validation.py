@@ -10,12 +10,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Floats, Ints
+from trajecta.bundle.explanation import CURVES, CohortCurves
 from trajecta.bundle.export import export_model
+from trajecta.bundle.people import PEOPLE, Fingerprints
 from trajecta.bundle.risk import batches
-from trajecta.bundle.store import Bundle, Manifest
+from trajecta.bundle.store import Bundle, Manifest, make_bundle
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.points import Points
 from trajecta.evaluation.study import Study
+from trajecta.features.encoder import to_npz
 from trajecta.features.preparation import Preparation
 from trajecta.features.ranges import InputRanges
 from trajecta.models.contract import Trained
@@ -56,8 +59,15 @@ class Trainer:
     def fit_and_export(self, points: Points, unseen: Ints, manifest: Manifest) -> Bundle:
         trained, preparation = self.fit(points)
         own, _ = self.histories.around(points.rows)
-        ranges = InputRanges.fit(own.with_measures(preparation.measures))
-        return export_model(trained, preparation, ranges, manifest, (self.histories, unseen))
+        own = own.with_measures(preparation.measures)
+        held = self.histories, unseen
+        bundle = export_model(trained, preparation, InputRanges.fit(own), manifest, held)
+        whole = self.histories.up_to(self.histories.latest[np.unique(points.person)])
+        summaries = {
+            CURVES: to_npz(CohortCurves.fit(own)),
+            PEOPLE: to_npz(Fingerprints.fit(whole.with_measures(own.measures))),
+        }
+        return make_bundle(bundle.manifest, {**bundle.files, **summaries})
 
 
 def train_candidates(studies: Sequence[Study], recipe: Recipe) -> dict[str, Candidate]:

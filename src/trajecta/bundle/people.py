@@ -1,0 +1,110 @@
+"""Recognising training people from their records, in a bundle that holds no ids.
+
+Each value sets a few bits of a half-full Bloom filter, chosen by the id, the age at the visit, the
+measure and the value together. It sets fewer bits than its measure has entropy, so for any id and
+age, trained on or not, several plausible values pass: guessing from an id leads nowhere. A real
+record passes with value after value, which chance does not explain.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+
+from trajecta.arrays import Array, Floats, Ints, Mask
+from trajecta.cohort.histories import Histories
+from trajecta.cohort.measures import is_imaging
+
+PEOPLE = "people.npz"
+MOST_BITS = 5  # for one value
+MOST_VALUES = 2_000_000  # beyond which only the first FEWEST_MEASURES or so are fingerprinted
+FEWEST_MEASURES = 12
+CORRECTED = 0.05  # the share of a known visit's values that may have been edited since
+ODDS = 1000  # a file of strangers reaches these odds less than once in as many files
+
+
+@dataclass(frozen=True)
+class Overlap:
+    known: Mask  # (people,) who was trained on
+    checked: Mask  # (people,) who has a value that could be looked up
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    measures: tuple[str, ...]
+    bits: Ints  # (measures,) how many a value sets
+    packed: Array  # the filter, eight bits a byte
+
+    @classmethod
+    def fit(cls, histories: Histories) -> Self:
+        """From the training people's whole histories."""
+        count = max(FEWEST_MEASURES, MOST_VALUES // len(histories.age))
+        histories = histories.with_measures(
+            tuple(sorted(histories.measures, key=is_imaging)[:count])
+        )
+        bits = np.array([_bits(values) for values in histories.values.T])
+        set_bits = bits @ (~np.isnan(histories.values)).sum(axis=0)
+        marks = np.zeros(8 * int(set_bits / np.log(2) / 8 + 1), dtype=bool)
+        for _, _, places in _places(histories, bits, len(marks)):
+            marks[places] = True
+        return cls(histories.measures, bits, np.packbits(marks))
+
+    def overlap(self, histories: Histories) -> Overlap:
+        evidence, checked = self._evidence(histories.with_measures(self.measures))
+        # The share of the file that was trained on is unknown: anything from one person to all.
+        shares = np.geomspace(1 / (len(evidence) + 1), 0.9, 5)[:, None]
+        if_known = np.log(shares) + evidence
+        by_share = np.logaddexp(np.log1p(-shares), if_known).sum(axis=1)
+        if np.logaddexp.reduce(by_share) - np.log(len(shares)) < np.log(ODDS):
+            return Overlap(np.zeros_like(checked), checked)
+        best = by_share.argmax()
+        likelier = if_known[best] > np.log1p(-shares[best])
+        return Overlap((likelier & (evidence > 0)) | (evidence == evidence.max()), checked)
+
+    def _evidence(self, histories: Histories) -> tuple[Floats, Mask]:
+        """(people,) the log likelihood ratio for having been trained on, and who has any."""
+        marks = np.unpackbits(self.packed).view(bool)
+        filled = marks.mean()
+        # Scans are often processed again, so a visit's scan and its tests are judged apart.
+        records = np.zeros((2, len(histories.age)))
+        for column, rows, places in _places(histories, self.bits, len(marks)):
+            by_chance = filled ** self.bits[column]
+            ratio = CORRECTED + (1 - CORRECTED) * marks[places].all(axis=0) / by_chance
+            records[int(is_imaging(self.measures[column])), rows] += np.log(ratio)
+        by_visit = np.logaddexp(0, records).sum(axis=0) - 2 * np.log(2)  # each may be new
+        starts = histories.offsets[:-1]
+        checked = np.logical_or.reduceat(records.any(axis=0), starts)
+        return np.add.reduceat(by_visit, starts), checked
+
+
+def _bits(values: Floats) -> int:
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    shares = counts / counts.sum()
+    return int(np.clip(-shares @ np.log2(shares) - 1, 0, MOST_BITS))
+
+
+def _places(histories: Histories, bits: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
+    """For each measure: its column, the rows that have it, and their (bits, rows) places."""
+    hundredths = np.round(histories.age * 100).astype(np.uint64)
+    visit = _mixed(_hashed(histories.subjects)[histories.person] + hundredths)
+    for column, measure in enumerate(_hashed(histories.measures)):
+        if bits[column]:
+            values = histories.values[:, column] + np.float32(0)  # -0 becomes 0
+            rows = np.flatnonzero(~np.isnan(values))
+            value = _mixed(_mixed(visit[rows] ^ measure) + values[rows].view(np.uint32))
+            draws = np.arange(bits[column], dtype=np.uint64)[:, None]
+            yield column, rows, _mixed(value + draws) % np.uint64(size)
+
+
+def _hashed(texts: Iterable[str]) -> Array:
+    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, dtype="<u8")
+
+
+def _mixed(keys: Array) -> Array:
+    """SplitMix64's finaliser: every bit of a key affects every bit of the result."""
+    keys = (keys ^ keys >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ keys >> 27) * np.uint64(0x94D049BB133111EB)
+    return keys ^ keys >> 31
