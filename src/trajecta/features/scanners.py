@@ -56,12 +56,16 @@ def _offsets(
     """Generalised least squares for the scanners, given the relative covariance's `factor`."""
     line = np.column_stack([np.ones(len(time)), time])
     indicators = (scanner[:, None] == np.arange(count)) & (scanner != reference)[:, None]
-    table = np.column_stack([indicators, line, logs - logs.mean()])
+    # Upgrades come late in follow-up, and people change faster over it than their ages alone
+    # suggest. Without terms for that, decline would pass for a scanner's offset.
+    is_first = np.diff(person, prepend=-1) != 0
+    starts = np.flatnonzero(is_first)
+    followed = time - time[starts][np.cumsum(is_first) - 1]
+    table = np.column_stack([indicators, line, followed, followed**2, logs - logs.mean()])
     random = line @ factor
-    starts = np.flatnonzero(np.diff(person, prepend=-1))
     own = np.add.reduceat(random[:, :, None] * random[:, None], starts) + np.eye(2)
     shared = np.add.reduceat(random[:, :, None] * table[:, None], starts)
     absorbed = np.tensordot(shared, np.linalg.solve(own, shared), axes=([0, 1], [0, 1]))
     normal = table.T @ table - absorbed
-    penalty = np.diag([*[SHRINKAGE] * count, 1e-9, 1e-9])
+    penalty = np.diag([SHRINKAGE] * count + [1e-9] * 4)
     return np.linalg.solve(normal[:-1, :-1] + penalty, normal[:-1, -1])[:count]

@@ -1,0 +1,65 @@
+"""What every family must do, whatever is inside it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.training import train
+from trajecta.bundle.risk import RiskModel
+from trajecta.cohort.tasks import Task
+from trajecta.errors import UserError
+from trajecta.evaluation.metrics import score_predictions
+from trajecta.models.training import Recipe
+
+FAMILIES = {
+    "last_visit": {},
+    "ensemble": {"trees": 10, "degree": 2},
+    "published": {"grids": {"forest": {"max_depth": [3]}, "boosting": {"max_depth": [1]}}},
+}
+TASKS = {"conversion": Task(from_stage="MCI"), "next_diagnosis": Task(kind="next_diagnosis")}
+
+
+@pytest.fixture(scope="module", params=[(f, t) for f in FAMILIES for t in TASKS], ids="-".join)
+def trained(request, study):
+    family, task = request.param
+    study = replace(study, task=TASKS[task])
+    return study, train(study, family, **FAMILIES[family])
+
+
+def test_learns_and_exports(trained):
+    study, candidate = trained
+    assert candidate.bundle.manifest.parity_error <= 1e-5
+    assert candidate.out_of_fold.sum(axis=2) == pytest.approx(1, abs=1e-5)
+    assert score_predictions(candidate.out_of_fold[0], study.train)["auc"] > 0.6
+
+
+def test_later_visits_and_other_people_change_nothing(trained):
+    study, candidate = trained
+    model, histories = RiskModel(candidate.bundle), study.cohort.histories
+    together = model.probabilities(histories, study.test.rows)
+    for position in range(0, len(study.test), 17):
+        point = study.test.rows[position : position + 1]
+        rows = np.arange(len(histories.age))
+        foreign = (rows > point) | (histories.person != histories.person[point])
+        altered = replace(
+            histories,
+            values=np.where(foreign[:, None], histories.values * 1.5, histories.values),
+            covariates=np.where(foreign[:, None], np.float32(0), histories.covariates),
+            age=histories.age + foreign,
+        )
+        alone = histories.up_to(point)
+        for risk in model.probabilities(altered, point), model.probabilities(alone, alone.latest):
+            assert risk[0] == pytest.approx(together[position], abs=1e-6)
+
+
+def test_only_the_published_ensembles_hold_rows(trained):
+    manifest = trained[1].bundle.manifest
+    assert manifest.holds_rows == (manifest.contract["model"] == "published")
+
+
+def test_unknown_family_and_setting_suggest_the_near_match():
+    with pytest.raises(UserError, match="Did you mean 'ensemble'"):
+        Recipe.parse("mine", {"family": "ensembel"})
+    with pytest.raises(UserError, match=r"models\.ensemble.*Did you mean 'trees'"):
+        Recipe.parse("ensemble", {"tres": 3})
