@@ -1,0 +1,213 @@
+"""`trajecta memory`: the tournament memory."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trajecta.cli.output import json_option, show, table
+from trajecta.errors import UserError
+
+if TYPE_CHECKING:
+    from trajecta.bundle.tournament import StoredMemory
+    from trajecta.memory.tournament.simulation import Score
+
+METHODS = click.Choice(["search", "winner", "cache", "explore", "forward", "backward"])
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+PAPER_SIZES = range(1_000, 15_001, 1_000)
+
+NETWORK = {
+    "clusters": "Clusters in the ring.  [default: 20]",
+    "alphabet": "Neurons in a cluster.  [default: 256]",
+    "degree": "Links from each position, and the shortest cue.  [default: 12]",
+}
+EXPERIMENT = NETWORK | {
+    "length": "Symbols in a sequence.  [default: 100]",
+    "trials": "Sequences to recall.  [default: 100]",
+    "lookahead": "Explore's furthest distance.  [default: 7]",
+    "checks": "Check symbols for search.  [default: 24 bits' worth]",
+    "budget": "Steps for each cue.  [default: 100,000, and 50 a symbol]",
+    "seed": "[default: 0]",
+}
+
+
+def whole_numbers(helps: dict[str, str]) -> Callable[[Any], Any]:
+    """Options that are None unless given, which leaves their defaults to the library."""
+
+    def decorate(command: Any) -> Any:
+        for name, text in reversed(helps.items()):
+            command = click.option(f"--{name}", type=int, help=text)(command)
+        return command
+
+    return decorate
+
+
+@click.group()
+def memory() -> None:
+    """Store sequences in a chain of tournaments, and recall them from a fragment."""
+
+
+@memory.command()
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.option("--model", "folder", required=True, type=FOLDER, help="The memory's folder.")
+@click.option(
+    "--as",
+    "unit",
+    type=click.Choice(["text", "tokens", "bytes", "symbols"]),
+    help="What the files hold.  [default: text]",
+)
+@click.option("--whole", is_flag=True, help="One sequence a file, instead of one a line.")
+@click.option("--precoding/--no-precoding", default=None, help="Even out skew.  [default: on]")
+@whole_numbers(NETWORK)
+@json_option
+def store(files: tuple[Path, ...], folder: Path, whole: bool, as_json: bool, **given: Any) -> None:
+    """Add the sequences in FILES to a memory, making it if it is new."""
+    from trajecta.bundle.tournament_folder import store_files
+
+    result = store_files(folder, files, _chosen(given), whole)
+    lines = [f"Added {result['added']:,} sequences to {folder}.", _fullness(result)]
+    if short := result["too_short"]:
+        lines.append(
+            f"Left out {len(short):,} with fewer symbols than the shortest cue "
+            f"({result['layout']['degree']}), first at {short[0]}."
+        )
+    show(result, "\n".join(lines), as_json)
+
+
+@memory.command()
+@click.argument("cues", nargs=-1)
+@click.option("--model", "ref", required=True, help="A memory's folder or registered name.")
+@click.option("--cues", "cue_file", type=FILE, help="A file of cues: one a line, or one of bytes.")
+@click.option("--from-start", is_flag=True, help="The cues start their sequences.")
+@click.option("--method", type=METHODS, help="[default: search]")
+@whole_numbers({"length": "The sequences' length, if known.", "seed": "For ties.  [default: 0]"})
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save one answer.")
+@json_option
+def recall(
+    cues: tuple[str, ...],
+    ref: str,
+    cue_file: Path | None,
+    out: Path | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Recall the whole sequence around each of CUES."""
+    from tqdm import tqdm
+
+    from trajecta.bundle.tournament import MOST_CUES, RecallOptions
+    from trajecta.memory.tournament.units import read_sequences, to_symbols, write_sequence
+
+    options, stored = RecallOptions.parse(_chosen(given), "recall"), _open(ref)
+    layout = stored.network.layout
+    named = {f"Cue {number}": cue for number, cue in enumerate(cues, start=1)}
+    places = {where: to_symbols(cue, stored.unit, layout.alphabet) for where, cue in named.items()}
+    if cue_file:
+        places |= read_sequences(cue_file, stored.unit, layout.alphabet, whole=False)
+    if not places or (out and len(places) > 1):
+        raise UserError("Give a cue, or a file of them with --cues. --out takes exactly one.")
+    for where, cue in places.items():
+        if len(cue) < layout.degree:
+            raise UserError(f"{where} has {len(cue)} symbols. Give at least {layout.degree}.")
+    symbols = list(places.values())
+    batches = tqdm(range(0, len(symbols), MOST_CUES), desc="Recall", disable=None, leave=False)
+    answers = [a for at in batches for a in stored.answer(symbols[at : at + MOST_CUES], options)]
+    if out:
+        if answers[0]["sequence"] is None:
+            raise UserError(f"{out} was not written. {_answer(answers[0])}")
+        write_sequence(out, answers[0]["sequence"], stored.unit)
+    text = f"{answers[0]['status']}: wrote {out}" if out else "\n".join(map(_answer, answers))
+    show(answers, text, as_json)
+
+
+@memory.command()
+@click.option("--model", "ref", required=True, help="A memory's folder or registered name.")
+@json_option
+def info(ref: str, as_json: bool) -> None:
+    """Say what a memory holds and how full it is."""
+    result = _open(ref).describe()
+    layout = ", ".join(f"{key} {value}" for key, value in result["layout"].items())
+    show(result, f"{_fullness(result)}\nNetwork: {layout}; {result['bytes']:,} bytes.", as_json)
+
+
+@memory.command()
+@click.option(
+    "--method", "methods", type=METHODS, multiple=True, help="Repeatable.  [default: the first 4]"
+)
+@whole_numbers(
+    {"stored": "Random sequences to store.  [default: 10000]"}
+    | EXPERIMENT
+    | {"feedback": "How many of the links point backwards.  [default: 0]"}
+)
+@json_option
+def simulate(as_json: bool, **given: Any) -> None:
+    """Measure the retrieval methods' errors on random sequences."""
+    from trajecta.memory.tournament import simulation
+
+    scores = list(simulation.simulate(simulation.Simulation.parse(_chosen(given), "simulate")))
+    show([score.repeatable() for score in scores], _scores(scores), as_json)
+
+
+@memory.command()
+@click.option("--out", required=True, type=FOLDER, help="The folder for the figures.")
+@click.option(
+    "--stored", "sizes", type=int, multiple=True, help="Repeatable.  [default: 1000 to 15000]"
+)
+@whole_numbers(EXPERIMENT)
+@json_option
+def sweep(out: Path, sizes: tuple[int, ...], as_json: bool, **given: Any) -> None:
+    """Redraw Figures 7 to 10 of the paper, with search added."""
+    from dataclasses import asdict
+
+    from trajecta.memory.tournament.figures import paper_figures
+    from trajecta.memory.tournament.simulation import Simulation
+    from trajecta.memory.tournament.sweep import sweep as run_sweep
+
+    base = Simulation.parse(_chosen(given) | {"stored": 1}, "sweep")
+    out.mkdir(parents=True, exist_ok=True)
+    scores = run_sweep(base, sizes or PAPER_SIZES)
+    result = [asdict(score) for score in scores]
+    files = paper_figures(scores) | {"scores.json": json.dumps(result, indent=2).encode()}
+    for name, content in files.items():
+        (out / name).write_bytes(content)
+    show(result, f"Wrote {', '.join(files)} to {out}.", as_json)
+
+
+def _chosen(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value not in (None, ())}
+
+
+def _open(ref: str) -> "StoredMemory":
+    from trajecta.bundle.tournament import StoredMemory
+    from trajecta.bundle.tournament_folder import finish_storing
+    from trajecta.registry.refs import open_model
+
+    finish_storing(Path(ref))
+    return StoredMemory(open_model(ref))
+
+
+def _fullness(description: dict[str, Any]) -> str:
+    return (
+        "The memory holds {stored:,} sequences of {unit}, and is {load:.1%} full "
+        "(density {density:.3f}).".format(**description)
+    )
+
+
+def _answer(answer: dict[str, Any]) -> str:
+    from trajecta.memory.tournament.units import as_text
+
+    if answer["sequence"] is not None:
+        return f"{answer['status']}: {as_text(answer['sequence'])}"
+    if answer["status"] == "not_found":
+        return "not found: no stored sequence has this cue."
+    several = len(answer["candidates"]) > 1
+    cause = "several sequences fit" if several else "the network is too full to be sure"
+    lines = [f"ambiguous: {cause}. Try a longer cue.", *map(as_text, answer["candidates"])]
+    return "\n  ".join(lines)
+
+
+def _scores(scores: list["Score"]) -> str:
+    rows = [(s.label, s.ser, s.cer, s.random_choices, s.verified, s.density) for s in scores]
+    return table(["method", "SER", "CER", "random choices", "verified", "density"], rows)

@@ -1,0 +1,116 @@
+"""Sets of a cluster's neurons as bits, and the scores that links give them.
+
+`links[cluster, d - 1, symbol]` is the set of neurons in `cluster` that are linked to `symbol`,
+d positions earlier. A set is a row of 64-bit words. A `path` holds one symbol a position.
+"""
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from trajecta.arrays import Array
+
+# Python calls a `kernel`, and only compiled code calls a `step`. Neither allocates, so both go
+# without reference counts, which would otherwise cost more than the work on each row.
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+step = njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+
+ONE = np.uint64(1)
+NONE = np.uint64(0)
+SCORE_BITS = 7  # enough for the largest degree
+
+
+@step
+def bit(node: int) -> np.uint64:
+    return ONE << np.uint64(node & 63)
+
+
+@step
+def size(nodes: Array) -> int:
+    total = 0
+    for word in nodes:
+        while word:
+            word &= word - ONE
+            total += 1
+    return total
+
+
+@step
+def take_lowest(nodes: Array) -> int:
+    """Remove the lowest neuron and return it, or -1 if there is none."""
+    for index in range(len(nodes)):
+        word = nodes[index]
+        if word:
+            nodes[index] = word & (word - ONE)
+            return index * 64 + np.int64(trailing_zeros(word))  # type: ignore[return-value]
+    return -1
+
+
+@step
+def is_linked(links: Array, cluster: int, path: Array, position: int) -> bool:
+    """Whether the symbol at `position`, in `cluster`, has every link from those before it."""
+    node = np.int64(path[position])
+    for back in range(min(links.shape[1], position)):
+        if not links[cluster, back, path[position - 1 - back], node >> 6] & bit(node):
+            return False
+    return True
+
+
+@step
+def full_scorers(links: Array, cluster: int, path: Array, position: int, nodes: Array) -> None:
+    """Set `nodes` to the neurons linked to all of the r symbols before `position`."""
+    for index in range(len(nodes)):
+        word = ~NONE
+        for back in range(links.shape[1]):
+            word &= links[cluster, back, path[position - 1 - back], index]
+        nodes[index] = word
+
+
+@step
+def keep_best(
+    links: Array,
+    cluster: int,
+    path: Array,
+    position: int,
+    reach: tuple[int, int],
+    nodes: Array,
+    scores: Array,
+) -> bool:
+    """Narrow `nodes` to those with the most links from `reach[0] + 1` to `reach[1]` places back.
+
+    Returns whether they have all of those links. `scores` is (SCORE_BITS, words) of scratch.
+    """
+    common = NONE
+    for index in range(len(nodes)):
+        word = nodes[index]
+        for back in range(reach[0], reach[1]):
+            word &= links[cluster, back, path[position - 1 - back], index]
+        scores[0, index] = word
+        common |= word
+    if common:
+        for index in range(len(nodes)):
+            nodes[index] = scores[0, index]
+        return True
+
+    # Row k of `scores` holds bit k of every neuron's score, so 64 of them are added at once.
+    digits = 1
+    while (reach[1] - reach[0]) >> digits:
+        digits += 1
+    for index in range(len(nodes)):
+        for digit in range(digits):
+            scores[digit, index] = NONE
+        for back in range(reach[0], reach[1]):
+            carry = links[cluster, back, path[position - 1 - back], index]
+            for digit in range(digits):
+                scores[digit, index], carry = (
+                    scores[digit, index] ^ carry,
+                    scores[digit, index] & carry,
+                )
+    for digit in range(digits - 1, -1, -1):
+        common = NONE
+        for index in range(len(nodes)):
+            common |= nodes[index] & scores[digit, index]
+        if common:
+            for index in range(len(nodes)):
+                nodes[index] &= scores[digit, index]
+    return False

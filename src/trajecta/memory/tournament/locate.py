@@ -1,0 +1,129 @@
+"""Search from a cue whose position is unknown: place it, walk back to the start, then go on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajecta.arrays import Array
+from trajecta.memory.tournament.bits import bit, full_scorers, kernel, step, take_lowest
+from trajecta.memory.tournament.coding import next_state, precode, previous_state
+from trajecta.memory.tournament.search import (
+    STEPS,
+    Bounds,
+    Trail,
+    complete,
+    fits,
+    is_over,
+    new_trail,
+)
+
+
+class Network(NamedTuple):
+    links: Array
+    mirror: Array
+    table: Array
+    inverse_table: Array
+
+
+class Scratch(NamedTuple):
+    ahead: Trail
+    behind: Trail  # reversed, and marked with precoding states
+    spellings: Array  # [position, state]: the cue's first r symbols, precoded from each state
+    states: Array
+
+
+def new_scratch(links: Array, states: int, positions: int) -> Scratch:
+    return Scratch(
+        new_trail(links, positions, np.uint64),
+        new_trail(links, positions, np.int64),
+        np.empty((links.shape[1], states), np.int16),
+        np.empty(states, np.int32),
+    )
+
+
+@step
+def _fitting_states(links: Array, cluster: int, spellings: Array, states: Array) -> int:
+    """List in `states` those whose spelling has all its links from `cluster` on; count them."""
+    count = len(states)
+    for state in range(count):
+        states[state] = state
+    for position in range(1, len(spellings)):
+        for back in range(position):
+            # One link at a time for all states: the block stays in cache, and nothing branches.
+            block = links[(cluster + position) % len(links), back]
+            sources, targets = spellings[position - 1 - back], spellings[position]
+            kept = 0
+            for index in range(count):
+                state = states[index]
+                node = np.int64(targets[state])
+                states[kept] = state
+                kept += block[sources[state], node >> 6] & bit(node) != 0
+            count = kept
+    return count
+
+
+@step
+def _walk_back(
+    network: Network,
+    bounds: Bounds,
+    scratch: Scratch,
+    cluster: int,
+    known: int,
+    found: Array,
+    tally: Array,
+) -> None:
+    """Extend the cue, which starts in `cluster`, backwards, and complete it from each start."""
+    clusters, _, alphabet, _ = network.links.shape
+    path, untried, states = scratch.behind
+    position = known
+    while not is_over(bounds, found, tally):
+        tally[STEPS] += 1
+        first = (cluster + known - position) % clusters
+        if first == 0 and states[position] == 0:  # as every sequence starts
+            for index in range(position):
+                scratch.ahead.path[index] = path[position - 1 - index]
+            complete(network.links, bounds, scratch.ahead, position, found, tally)
+        node = -1
+        if position < bounds.longest:
+            full_scorers(network.mirror, (1 - first) % clusters, path, position, untried[position])
+            node = take_lowest(untried[position])
+        while node < 0:
+            position -= 1
+            if position < known:
+                return
+            node = take_lowest(untried[position])
+        path[position] = node
+        states[position + 1] = previous_state(
+            network.inverse_table, alphabet, states[position], node
+        )
+        position += 1
+
+
+@kernel
+def search_anywhere(
+    network: Network, bounds: Bounds, scratch: Scratch, cue: Array, found: Array, tally: Array
+) -> None:
+    """Try a plain cue in every cluster and precoding state, and search wherever it fits."""
+    links, table = network.links, network.table
+    clusters, degree, alphabet, _ = links.shape
+    ahead, behind, spellings, states = scratch
+    for state in range(len(states)):
+        states[state] = state
+    for position in range(degree):
+        for index in range(len(states)):
+            spellings[position, index] = (cue[position] + states[index]) % alphabet
+            states[index] = next_state(table, alphabet, np.int64(states[index]), cue[position])
+
+    known = len(cue)
+    for cluster in range(clusters):
+        for index in range(_fitting_states(links, cluster, spellings, states)):
+            state = np.int64(states[index])
+            tally[STEPS] += known
+            precode(table, alphabet, state, cue, ahead.path)
+            if fits(links, cluster, ahead.path, known):
+                for position in range(known):
+                    behind.path[position] = ahead.path[known - 1 - position]
+                behind.marks[known] = state
+                _walk_back(network, bounds, scratch, cluster, known, found, tally)
+            if is_over(bounds, found, tally):
+                return
