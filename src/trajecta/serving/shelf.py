@@ -1,0 +1,86 @@
+"""The models being served: a folder of bundles, followed as it changes."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import TypeVar
+
+from trajecta.bundle.risk import RiskModel
+from trajecta.bundle.store import read_bundle
+from trajecta.errors import UserError, unknown_name
+
+logger = logging.getLogger(__name__)
+
+Model = RiskModel
+Kind = TypeVar("Kind", bound=Model)
+Stamp = frozenset[tuple[str, int, int, int]]
+
+
+class NotServedError(UserError):
+    """A model that this service does not hold."""
+
+
+class Shelf:
+    """A model takes its subfolder's name. One thread refreshes while any number read."""
+
+    def __init__(self, folder: Path, public_key: Path | None = None) -> None:
+        self.folder = folder
+        self.public_key = public_key
+        self.models: dict[str, Model] = {}
+        self.refused: dict[str, str] = {}  # why what is on disk is not what is served
+        self._stamps: dict[str, Stamp] = {}
+
+    def get(self, kind: type[Kind], name: str | None) -> Kind:
+        models = {key: model for key, model in self.models.items() if isinstance(model, kind)}
+        if name in models:
+            return models[name]
+        if not models:
+            raise NotServedError("model: none of this kind is served. GET /models lists them all.")
+        if name is not None:
+            raise NotServedError(f"model: {unknown_name('model', name, models)}")
+        if len(models) > 1:
+            raise UserError(f"model: several are served. Choose from: {', '.join(sorted(models))}.")
+        return next(iter(models.values()))
+
+    def follow(self, seconds: float, stop: threading.Event) -> None:
+        while not stop.wait(seconds):
+            try:
+                self.refresh()
+            except OSError as error:
+                logger.debug("Will look at %s again: %s", self.folder, error)
+
+    def refresh(self) -> None:
+        """Take up what has changed. A model stays until its successor has loaded."""
+        stamps = {folder.name: _stamp(folder) for folder in bundle_folders(self.folder)}
+        # A folder is absent for an instant while it is replaced, so it must be missed twice.
+        present = stamps.keys() | self._stamps.keys()
+        models = {name: model for name, model in self.models.items() if name in present}
+        refused = {name: reason for name, reason in self.refused.items() if name in present}
+        for name, stamp in stamps.items():
+            if stamp == self._stamps.get(name):
+                continue
+            try:
+                models[name] = load_model(self.folder / name, self.public_key)
+            except Exception as error:  # onnxruntime's errors share no narrower base
+                refused[name] = str(error)
+                outcome = "the previous one is still served" if name in models else "not served"
+                logger.error("Refused the bundle of %s (%s): %s", name, outcome, error)
+            else:
+                refused.pop(name, None)
+                bundle = models[name].bundle
+                logger.info("Serving %s, version %s", name, bundle.manifest.version or "none")
+        self.models, self.refused, self._stamps = models, refused, stamps
+
+
+def bundle_folders(folder: Path) -> list[Path]:
+    """Hidden ones are left out: they are being written."""
+    return sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
+
+
+def load_model(folder: Path, public_key: Path | None) -> Model:
+    return RiskModel(read_bundle(folder))
+
+
+def _stamp(folder: Path) -> Stamp:
+    files = ((path.name, path.stat()) for path in folder.iterdir())
+    return frozenset((name, stat.st_ino, stat.st_size, stat.st_ctime_ns) for name, stat in files)
