@@ -1,20 +1,37 @@
 """Independent jobs, run on this machine's cores or on a Dask cluster."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
-
-from joblib import Parallel, delayed
-from tqdm import tqdm
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+SCHEDULER_VARIABLE = "TRAJECTA_DASK_SCHEDULER"
 
 
 def run_jobs(work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> list[Result]:
     """`work` applied to each job, in order, with progress on a terminal.
 
-    `work` and the jobs are pickled, and a result must depend on its job alone.
+    `work` and the jobs are pickled. A result must depend on its job alone, and `work` must not
+    change its job: a large array that several jobs hold reaches each worker once, and is shared.
     """
-    workers = -1 if len(jobs) > 1 else 1
-    results = Parallel(n_jobs=workers, return_as="generator")(delayed(work)(job) for job in jobs)
-    return list(tqdm(results, desc=label, total=len(jobs), disable=None, leave=False))
+    if len(jobs) < 2:
+        return [work(job) for job in jobs]
+
+    from tqdm import tqdm
+
+    return list(tqdm(_results(work, jobs), desc=label, total=len(jobs), disable=None, leave=False))
+
+
+def _results(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    if address := os.environ.get(SCHEDULER_VARIABLE):
+        from trajecta.cluster import run_on_cluster
+
+        yield from run_on_cluster(address, work, jobs)
+    else:
+        from joblib import Parallel, delayed
+
+        # Copy-on-write, since Numba would compile each kernel again for read-only arrays.
+        pool = Parallel(n_jobs=-1, return_as="generator", mmap_mode="c")
+        yield from pool(delayed(work)(job) for job in jobs)
