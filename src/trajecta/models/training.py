@@ -49,6 +49,12 @@ def training_set(
     ), preparation
 
 
+def published_settings(family: str) -> dict[str, Any]:
+    """The sizes in the family's paper, where they differ from the defaults."""
+    settings: Options | None = getattr(_family(family), "PUBLISHED", None)
+    return settings.model_dump() if settings else {}
+
+
 def _family(name: str) -> ModuleType:
     modules = [module.name for module in iter_modules([str(Path(__file__).parent)])]
     if name not in modules or not hasattr(import_module(f"{__package__}.{name}"), "Settings"):
