@@ -1,15 +1,14 @@
 """A history as a sequence of masked, time-stamped records, and the person's genotypes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
-from trajecta.arrays import Array, Floats, Ints, Mask
-from trajecta.cohort.genotypes import MISSING
+from trajecta.arrays import Array, Floats, Ints
 from trajecta.cohort.histories import Histories
 from trajecta.features.scaling import moments, standardised
-from trajecta.features.visit_table import sample_around, visit_table
+from trajecta.features.visit_table import allele_counts, sample_around, visit_table
 
 YEARS_PER_UNIT = 5.0  # of a time stamp
 SLOPE_DAMPING = 1.0  # years squared: visits close together say little about a slope
@@ -41,10 +40,8 @@ class SequenceEncoder:
         # Taken at the points, so that an unknown diagnosis becomes the one that is at risk.
         mean[count:] = moments(table[rows, count:])[0]
         names = sample.genotypes.snps if snps and sample.genotypes else ()
-        unscaled = cls(sample.measures, names, slopes, mean, sd, np.ones(count))
-        values, observed, years, real = unscaled._padded(sample, sample.latest)
-        found = _slopes(values[..., :count], observed[..., :count], years)[real]
-        return replace(unscaled, slope_sd=moments(found)[1].astype(np.float32))
+        slope_sd = moments(_slopes(sample))[1].astype(np.float32)
+        return cls(sample.measures, names, slopes, mean, sd, slope_sd)
 
     @property
     def context_size(self) -> int:
@@ -55,47 +52,45 @@ class SequenceEncoder:
         return (2 + self.slopes) * len(self.measures) + self.context_size
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
-        values, observed, years, real = self._padded(histories, points)
-        count = len(self.measures)
-        parts = [values[..., :count], ~observed[..., :count]]
-        if self.slopes:
-            slopes = _slopes(values[..., :count], observed[..., :count], years)
-            parts.append(standardised(slopes, np.zeros(1, np.float32), self.slope_sd))
-        parts += [years / YEARS_PER_UNIT, values[..., count:]]
-        records = np.concatenate(parts, axis=2, dtype=np.float32)
-        records[~real] = 0
-        inputs = {"records": records, "lengths": real.sum(axis=1)}
+        cut = histories.up_to(points)
+        lengths = np.diff(cut.offsets)
+        real = np.arange(lengths.max()) < lengths[:, None]
+        records = np.zeros((*real.shape, self.record_size), dtype=np.float32)
+        records[real] = self.records(cut)
+        inputs: dict[str, Array] = {"records": records, "lengths": lengths}
         if self.snps:
-            inputs["genotypes"] = self._genotypes(histories, points)
+            inputs["genotypes"] = allele_counts(histories, points, self.snps)
         return inputs
 
-    def _padded(self, histories: Histories, points: Ints) -> tuple[Floats, Mask, Floats, Mask]:
-        """Each (points, steps, ...): values, which were observed, years since the first visit,
-        and which steps are visits. Padding repeats the last visit.
-        """
-        cut = histories.up_to(points).with_measures(self.measures)
-        table = visit_table(cut)
-        table, observed = standardised(table, self.mean, self.sd), ~np.isnan(table)
-        first, last = cut.offsets[:-1, None], cut.latest[:, None]
-        steps = first + np.arange((last - first).max(initial=0) + 1)
-        rows = np.minimum(steps, last)
-        years = (cut.age[rows] - cut.age[first]).astype(np.float32)[:, :, None]
-        return table[rows], observed[rows], years, steps <= last
-
-    def _genotypes(self, histories: Histories, points: Ints) -> Ints:
-        if histories.genotypes is None:
-            return np.full((len(points), len(self.snps)), MISSING, dtype=np.int8)
-        theirs = histories.genotypes.counts[histories.person[points]]
-        return replace(histories.genotypes, counts=theirs).aligned(self.snps).counts
+    def records(self, histories: Histories) -> Floats:
+        """(visits, features) every visit's record."""
+        histories, count = histories.with_measures(self.measures), len(self.measures)
+        table = standardised(visit_table(histories), self.mean, self.sd)
+        parts = [table[:, :count], np.isnan(histories.values)]
+        if self.slopes:
+            parts.append(standardised(_slopes(histories), np.zeros(1, np.float32), self.slope_sd))
+        parts += [_years(histories) / YEARS_PER_UNIT, table[:, count:]]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _slopes(values: Floats, observed: Mask, years: Floats) -> Floats:
-    """(points, steps, measures) the damped least-squares slope through each step's past."""
-    slopes = np.empty_like(values)
-    count, mean_year, mean_value, squares, products = np.zeros((5, *values[:, 0].shape), "f4")
+def _years(histories: Histories) -> Floats:
+    """(visits, 1) since the person's first visit."""
+    years = histories.age - histories.age[histories.offsets[histories.person]]
+    return years.astype(np.float32)[:, None]
+
+
+def _slopes(histories: Histories) -> Floats:
+    """(visits, measures) the damped least-squares slope through each visit and those before it."""
+    years, observed = _years(histories), ~np.isnan(histories.values)
+    values = np.where(observed, histories.values, 0)
+    slopes, lengths = np.empty_like(values), np.diff(histories.offsets)
+    starts = histories.offsets[np.argsort(-lengths)]  # so those with a further visit come first
+    sums = np.zeros((5, len(starts), values.shape[1]), dtype=np.float32)
     # Welford's updates: plain sums of squares lose a slope's digits in float32.
-    for step in range(values.shape[1]):
-        seen, year, value = observed[:, step].astype(np.float32), years[:, step], values[:, step]
+    for step in range(lengths.max()):
+        rows = starts[: (lengths > step).sum()] + step
+        count, mean_year, mean_value, squares, products = sums[:, : len(rows)]
+        seen, year, value = observed[rows].astype(np.float32), years[rows], values[rows]
         count += seen
         share = seen / np.maximum(count, 1)
         ahead = (year - mean_year) * seen
@@ -103,5 +98,5 @@ def _slopes(values: Floats, observed: Mask, years: Floats) -> Floats:
         mean_value += share * (value - mean_value)
         squares += ahead * (year - mean_year)
         products += ahead * (value - mean_value)
-        slopes[:, step] = products / (squares + SLOPE_DAMPING)
+        slopes[rows] = products / (squares + SLOPE_DAMPING)
     return slopes

@@ -1,9 +1,10 @@
-"""Visits as one table of measures, age and covariates: what images and sequences are made of."""
+"""The raw arrays that images, sequences and snapshots are made of."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trajecta.arrays import Ints
+from trajecta.cohort.genotypes import MISSING, Genotypes
 from trajecta.cohort.histories import Histories
 
 # Means, ranges and noise levels are settled long before this many points.
@@ -19,3 +20,11 @@ def visit_table(histories: Histories) -> NDArray[np.float32]:
 def sample_around(histories: Histories, points: Ints) -> tuple[Histories, Ints]:
     """`histories.around` an evenly spread sample of the points."""
     return histories.around(points[:: -(-len(points) // SAMPLED_POINTS)])
+
+
+def allele_counts(histories: Histories, points: Ints, snps: tuple[str, ...]) -> NDArray[np.int8]:
+    """(points, snps) of the alleles that `snps` name; MISSING where the person has none."""
+    held = histories.genotypes
+    if held is None:
+        return np.full((len(points), len(snps)), MISSING, dtype=np.int8)
+    return Genotypes(held.snps, held.counts[histories.person[points]]).aligned(snps).counts

@@ -1,22 +1,27 @@
 """The semi-supervised imaging-genetic autoencoder (Seo and Wang)."""
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import torch
-from onnx import ModelProto
+from onnx import ModelProto, helper
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from trajecta.arrays import Array, Floats, Ints
 from trajecta.features.sequences import SequenceEncoder
-from trajecta.features.visit_table import SAMPLED_POINTS
+from trajecta.features.visit_table import allele_counts
 from trajecta.models.contract import OUTPUT, TrainingSet
 from trajecta.models.deep.calibration import Calibrated
-from trajecta.models.deep.enrichment import Embedding, Enrichment, Reconstruction, Risk
+from trajecta.models.deep.enrichment import Enrichment, Reconstruction, Risk
+from trajecta.models.deep.evidence import EVIDENCE_POINTS
 from trajecta.models.deep.export import export
 from trajecta.models.deep.joint_loss import People, dynamic_loss, prediction_loss, static_loss
 from trajecta.models.deep.loop import Schedule, Validation, descend, stop_early, validation_splits
+from trajecta.models.deep.names import DECODER, EMBEDDING
 from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatable, score
 from trajecta.models.deep.snps import SnpAutoencoder
 
@@ -28,17 +33,14 @@ class Settings(Schedule):
     units: PositiveInt = 32
     snp_hidden: PositiveInt = 16
     snp_code: PositiveInt = 8
-    screen_snps: bool = True  # SNPs enter in proportion to their evidence
     slopes: bool = True  # records also hold each measure's slope so far
     forecast: bool = True  # the decoder also learns the visits after a point
     prediction_weight: PositiveFloat = 100
     static_weight: NonNegativeFloat = 10
     dynamic_weight: NonNegativeFloat = 100
-    rate: PositiveFloat = 5e-3
-    weight_decay: NonNegativeFloat = 0.1
+    rate: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat = 1
     dropout: float = Field(0.3, ge=0, lt=1)
-    epochs: PositiveInt = 20
-    batch_size: PositiveInt = 32  # people
 
 
 PUBLISHED = Settings(
@@ -46,7 +48,7 @@ PUBLISHED = Settings(
     units=64,
     snp_hidden=128,
     snp_code=64,
-    screen_snps=False,
+    emphasise=False,
     slopes=False,
     forecast=False,
     dynamic_weight=1,
@@ -54,6 +56,7 @@ PUBLISHED = Settings(
     weight_decay=0,
     dropout=0,
     epochs=100,
+    patience=3,
     batch_size=1,
     steps_per_epoch=None,
     members=1,
@@ -64,26 +67,32 @@ PUBLISHED = Settings(
 @dataclass(frozen=True)
 class TrainedAutoencoder:
     encoder: SequenceEncoder
-    settings: Settings
-    members: list[Enrichment]
-    calibration: Calibrated | None
+    network: Risk
+    decoder: Reconstruction | None
+    reach: tuple[float, float]  # the years, from a point, at which the decoder was trained
     holds_rows = False
 
     def probabilities(self, inputs: dict[str, Array]) -> Floats:
-        return score(Risk(self.members, self.calibration), inputs)
+        return score(lambda **batch: self.network(**batch)[0], inputs)
 
     def to_onnx(self) -> ModelProto:
-        network = Risk(self.members, self.calibration)
-        return export(network, self._example(), [OUTPUT], ["records"])
+        graph = export(self.network, self._example(), [OUTPUT, EMBEDDING], ["records"])
+        for file in self.extra_graphs():
+            helper.set_model_props(graph, {DECODER: json.dumps([file, self.reach])})
+        return graph
 
     def extra_graphs(self) -> dict[str, ModelProto]:
-        embedding, example = Embedding(self.members), self._example()
-        graphs = {"embedding.onnx": export(embedding, example, ["embedding"], ["records"])}
-        if self.settings.decoders:
-            inputs = {"embedding": score(embedding, example), "years": np.zeros((2, 3), "f4")}
-            network = Reconstruction(self.members, self.encoder)
-            graphs["reconstruction.onnx"] = export(network, inputs, ["values"], ["years", "values"])
-        return graphs
+        return self._decoder_graph
+
+    @cached_property
+    def _decoder_graph(self) -> dict[str, ModelProto]:
+        if self.decoder is None:
+            return {}
+        embedding = score(lambda **batch: self.network(**batch)[1], self._example())
+        inputs = {EMBEDDING: embedding, "years": np.zeros((2, 3), dtype=np.float32)}
+        graph = export(self.decoder, inputs, ["values"], ["years", "values"])
+        # Named by its content, so that a blend of two autoencoders keeps their decoders apart.
+        return {f"decoder-{sha256(graph.SerializeToString()).hexdigest()[:12]}.onnx": graph}
 
     def _example(self) -> dict[str, Array]:
         records = np.zeros((2, 3, self.encoder.record_size), dtype=np.float32)
@@ -108,23 +117,19 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedAutoenco
             )
             for learning, held in splits
         ]
+    members = [member for member, _ in results]
     calibration = Calibrated([each for _, each in results]) if settings.calibrate else None
-    return TrainedAutoencoder(encoder, settings, [member for member, _ in results], calibration)
+    decoder = Reconstruction(members, encoder) if settings.decoders else None
+    age, offsets = training.histories.age, training.histories.offsets
+    span = float(np.quantile(age[offsets[1:] - 1] - age[offsets[:-1]], 0.95))
+    reach = -span, span if settings.forecast else 0.0
+    return TrainedAutoencoder(encoder, Risk(members, calibration), decoder, reach)
 
 
 def _train(
     learning: People, held: People, settings: Settings, random: np.random.Generator
 ) -> tuple[Enrichment, Validation]:
-    network = Enrichment(
-        learning.encoder,
-        _snp_autoencoder(learning, settings, random) if learning.encoder.snps else None,
-        torch.tensor(learning.training.prevalence),
-        units=settings.units,
-        snp_code=settings.snp_code,
-        peepholes=settings.peepholes,
-        decoder=settings.decoders,
-        dropout=settings.dropout,
-    ).to(learning.device)
+    network = _untrained(learning.training, learning.encoder, settings, random).to(learning.device)
     # A fixed divisor: the batch's own total would undo the weights where a batch is one person.
     weight_a_person = learning.training.weights.sum() / len(learning)
 
@@ -159,21 +164,27 @@ def _train(
     return network.cpu(), validation
 
 
-def _snp_autoencoder(
-    learning: People, settings: Settings, random: np.random.Generator
-) -> SnpAutoencoder:
-    training = learning.training
-    assert training.histories.genotypes is not None
-    sample = random.permutation(len(learning))[:SAMPLED_POINTS]
-    counts = torch.tensor(training.histories.genotypes.counts[learning.people[sample]])
-    outcomes = None
-    if settings.screen_snps:
-        # Classes rise with severity, so a person's mean label is their outcome.
-        totals = np.add.reduceat(
-            [training.weights * training.labels, training.weights], learning.starts, axis=1
-        )
-        sums, weights = torch.tensor(totals[:, sample], dtype=torch.float32)
-        outcomes = sums / weights
-    return SnpAutoencoder(
-        counts, outcomes, settings.snp_hidden, settings.snp_code, settings.decoders
+def _untrained(
+    learning: TrainingSet, encoder: SequenceEncoder, settings: Settings, random: np.random.Generator
+) -> Enrichment:
+    sample = learning.labelled().at_most(EVIDENCE_POINTS, int(random.integers(2**32)))
+    histories, snps = sample.histories, None
+    if encoder.snps:
+        counts = torch.tensor(allele_counts(histories, sample.points, encoder.snps))
+        snps = SnpAutoencoder(counts, settings.snp_hidden, settings.snp_code, settings.decoders)
+        if settings.emphasise:
+            snps.emphasise(counts, sample)
+    network = Enrichment(
+        encoder,
+        snps,
+        torch.tensor(learning.prevalence),
+        units=settings.units,
+        snp_code=settings.snp_code,
+        peepholes=settings.peepholes,
+        decoder=settings.decoders,
+        dropout=settings.dropout,
     )
+    if settings.emphasise:
+        histories, rows = histories.around(sample.points)
+        network.emphasise(torch.tensor(encoder.records(histories)[rows]), sample)
+    return network

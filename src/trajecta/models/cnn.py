@@ -17,6 +17,7 @@ from trajecta.arrays import Array, Floats, Ints
 from trajecta.features.images import ImageEncoder
 from trajecta.features.visit_table import sample_around
 from trajecta.models.contract import OUTPUT, TrainingSet
+from trajecta.models.deep.evidence import EVIDENCE_POINTS
 from trajecta.models.deep.export import export
 from trajecta.models.deep.loop import (
     Schedule,
@@ -31,11 +32,9 @@ from trajecta.models.deep.resnet import Depth, Stem, resnet
 from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatable, score
 from trajecta.models.deep.voting import Election, Voting
 
-STANDARDISING_IMAGES = 2_000
-
 
 class Settings(Schedule):
-    width: PositiveInt = 16  # channels of the first stage; 64 is the full network
+    width: PositiveInt = 8  # channels of the first stage; 64 is the full network
     stem: Stem = "rows"
     columns: int = Field(4, ge=2)
     side: PositiveInt | None = None  # the square stem first stretches images to this size
@@ -45,12 +44,12 @@ class Settings(Schedule):
     depths: tuple[Depth, ...] = Field((18,), min_length=1)
     dropouts: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = Field((0.3,), min_length=1)
     weight_decays: tuple[NonNegativeFloat, ...] = Field((0.1,), min_length=1)
-    rates: tuple[PositiveFloat, ...] = Field((1e-2,), min_length=1)
+    rates: tuple[PositiveFloat, ...] = Field((2e-2,), min_length=1)
     top: PositiveInt = 1  # how many of the grid's best settings vote
     rank_by: Literal["loss", "accuracy"] = "loss"
     voting: Voting = "soft"
     refit: bool = False  # train the best again on everyone, for their mean best number of epochs
-    epochs: PositiveInt = 8
+    epochs: PositiveInt = 6
     batch_size: PositiveInt = 128
 
 
@@ -65,6 +64,7 @@ PUBLISHED = Settings(
     top=19,
     rank_by="accuracy",
     refit=True,
+    emphasise=False,
     epochs=25,
     patience=25,
     batch_size=8,
@@ -149,9 +149,6 @@ class _Trainer:
             np.random.default_rng(settings.shuffle_rows).shuffle(measures)
         self.encoder = ImageEncoder.fit(histories, points, tuple(measures), settings.columns)
         self.noise = settings.noise * measurement_noise(sample_around(histories, points)[0])
-        self.sample = self._images(
-            training, self.random.permutation(len(points))[:STANDARDISING_IMAGES]
-        )
 
     def try_out(self, cell: Cell, splits: list[tuple[TrainingSet, TrainingSet]]) -> Trial:
         results = [self._stopped_early(cell, *split) for split in splits]
@@ -170,7 +167,7 @@ class _Trainer:
         self, cell: Cell, learning: TrainingSet, held: TrainingSet
     ) -> tuple[nn.Module, int, Validation]:
         network, epochs = self._start(cell, learning, self.settings)
-        images = self._images(held, np.arange(len(held.points))).to(self.device)
+        images = self._images(held).to(self.device)
 
         def validate() -> Validation:
             logits = torch.cat([network(part) for part in images.split(SCORED_AT_ONCE)])
@@ -182,20 +179,22 @@ class _Trainer:
     def _start(
         self, cell: Cell, learning: TrainingSet, schedule: Schedule
     ) -> tuple[nn.Module, Iterator[int]]:
+        sample = learning.at_most(EVIDENCE_POINTS, int(self.random.integers(2**32)))
         network = resnet(
-            self.sample,
-            torch.tensor(learning.prevalence),
+            self._images(sample),
+            sample,
             depth=cell.depth,
             width=self.settings.width,
             stem=self.settings.stem,
             side=self.settings.side,
             dropout=cell.dropout,
+            emphasise=self.settings.emphasise,
         ).to(self.device)
         labels = torch.tensor(learning.labels, device=self.device)
         weights = torch.tensor(learning.weights, device=self.device)
 
         def loss(batch: Ints) -> Tensor:
-            logits = network(self._images(learning, batch, noisy=True).to(self.device))
+            logits = network(self._images(learning.take(batch), noisy=True).to(self.device))
             return weighted_log_loss(logits, labels[batch], weights[batch]).mean()
 
         epochs = descend(
@@ -210,8 +209,8 @@ class _Trainer:
         )
         return network, epochs
 
-    def _images(self, training: TrainingSet, which: Ints, noisy: bool = False) -> Tensor:
-        cut = training.histories.up_to(training.points[which])
+    def _images(self, training: TrainingSet, noisy: bool = False) -> Tensor:
+        cut = training.histories.up_to(training.points)
         if noisy:
             draws = self.random.standard_normal(cut.values.shape, dtype=np.float32)
             cut = replace(cut, values=cut.values + draws * self.noise)

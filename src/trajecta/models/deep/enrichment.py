@@ -6,13 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from trajecta.features.sequences import YEARS_PER_UNIT, SequenceEncoder
+from trajecta.models.contract import TrainingSet
 from trajecta.models.deep.calibration import Calibrated
+from trajecta.models.deep.evidence import emphasis
 from trajecta.models.deep.recurrent import FusedLstm, PeepholeLstm
 from trajecta.models.deep.snps import SnpAutoencoder
 
 
 class Enrichment(nn.Module):
     """Records and SNPs to a fixed-length code, and from the code a class or a record."""
+
+    gain: Tensor
 
     def __init__(
         self,
@@ -29,6 +33,7 @@ class Enrichment(nn.Module):
         super().__init__()
         self.snps, self.units, self.context_size = snps, units, encoder.context_size
         self.dropout = dropout
+        self.register_buffer("gain", torch.ones(encoder.record_size))
         self.lstm: nn.Module = (PeepholeLstm if peepholes else FusedLstm)(
             encoder.record_size, units
         )
@@ -46,6 +51,10 @@ class Enrichment(nn.Module):
         joined = units + (snp_code if snps else 0) + self.context_size
         self.predictor = nn.Sequential(nn.Linear(joined, units), nn.LeakyReLU(0.1), head)
 
+    def emphasise(self, records: Tensor, labelled: TrainingSet) -> None:
+        """From each labelled point's own record. The context keeps its full weight."""
+        self.gain[: -self.context_size] = emphasis(records[:, : -self.context_size], labelled)
+
     def codes(
         self, records: Tensor, genotypes: Tensor | None, owner: Tensor, step: Tensor
     ) -> Tensor:
@@ -53,13 +62,12 @@ class Enrichment(nn.Module):
 
         The LSTM runs forwards only, so one pass serves all of a person's points.
         """
-        if self.training and self.dropout:
+        gain = self.gain
+        if self.training:
             # The same features are hidden at every visit, or the LSTM would average the gaps away.
-            keep = torch.ones_like(records[:, :1])
-            hidden = keep[..., : -self.context_size]
-            hidden.copy_(nn.functional.dropout(hidden, self.dropout))
-            records = records * keep
-        codes: Tensor = self.lstm(records)[owner, step]
+            gain = gain.repeat(len(records), 1, 1)
+            nn.functional.dropout(gain[..., : -self.context_size], self.dropout, inplace=True)
+        codes: Tensor = self.lstm(records * gain)[owner, step]
         if self.snps is None:
             return codes
         return torch.cat([codes, self.snps(genotypes)[owner]], dim=1)
@@ -78,38 +86,24 @@ class Enrichment(nn.Module):
         return values
 
 
-def last_steps(lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """`owner` and `step` where each sequence ends at its one point."""
-    return torch.arange(lengths.shape[0], device=lengths.device), lengths - 1
-
-
 class Risk(nn.Module):
-    """The members' mean probabilities."""
+    """At the end of each sequence: the members' mean probabilities, and their codes end to end."""
 
     def __init__(self, members: Sequence[Enrichment], calibration: Calibrated | None) -> None:
         super().__init__()
         self.members, self.finish = nn.ModuleList(members), calibration or nn.Identity()
         self.eval()
 
-    def forward(self, records: Tensor, lengths: Tensor, genotypes: Tensor | None = None) -> Tensor:
-        at = last_steps(lengths)
+    def forward(
+        self, records: Tensor, lengths: Tensor, genotypes: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        at = torch.arange(lengths.shape[0]), lengths - 1
         latest = records[at]
-        logits = [each.logits(each.codes(records, genotypes, *at), latest) for each in self.members]
-        probabilities: Tensor = self.finish(torch.stack(logits).softmax(dim=2).mean(dim=0))
-        return probabilities
-
-
-class Embedding(nn.Module):
-    """The members' codes, end to end."""
-
-    def __init__(self, members: Sequence[Enrichment]) -> None:
-        super().__init__()
-        self.members = nn.ModuleList(members)
-        self.eval()
-
-    def forward(self, records: Tensor, lengths: Tensor, genotypes: Tensor | None = None) -> Tensor:
-        at = last_steps(lengths)
-        return torch.cat([each.codes(records, genotypes, *at) for each in self.members], dim=1)
+        codes = [member.codes(records, genotypes, *at) for member in self.members]
+        logits = [
+            member.logits(own, latest) for member, own in zip(self.members, codes, strict=True)
+        ]
+        return self.finish(torch.stack(logits).softmax(dim=2).mean(dim=0)), torch.cat(codes, dim=1)
 
 
 class Reconstruction(nn.Module):

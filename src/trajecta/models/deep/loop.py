@@ -19,17 +19,19 @@ from trajecta.models.deep.runtime import Device
 from trajecta.options import Options
 
 VALIDATION_POINTS = 5_000  # a fold with more is sampled: it is scored after every epoch
+FEWEST_STEPS = 8  # an epoch; a small cohort gets smaller batches, or it would hardly be learned
 
 
 class Schedule(Options):
-    """The settings that every network shares. Each family gives its own defaults."""
+    """The settings that every network shares."""
 
     epochs: PositiveInt = 20
-    patience: PositiveInt = 3  # epochs without a better validation loss
-    batch_size: PositiveInt = 64
+    patience: PositiveInt = 4  # epochs without a better validation loss
+    batch_size: PositiveInt = 32  # people for the autoencoder, images for the CNN
     steps_per_epoch: PositiveInt | None = 100  # at most; a large cohort is sampled afresh
     folds: PositiveInt = 5  # a validation fold is one in this many people
-    members: PositiveInt = 3  # networks, each stopped on a different fold
+    members: PositiveInt = 5  # networks, each stopped on a different fold
+    emphasise: bool = True  # inputs enter in proportion to their evidence
     calibrate: bool = True
     device: Device = "auto"
     threads: PositiveInt = 1
@@ -97,7 +99,7 @@ def descend(
 ) -> Iterator[int]:
     """Train on batches of example numbers, yielding each finished epoch's number in eval mode."""
     # Batches are of near-equal size, since batch normalisation cannot take a last one of one.
-    steps = max(examples // schedule.batch_size, 1)
+    steps = max(examples // schedule.batch_size, min(FEWEST_STEPS, examples // 4), 1)
     if schedule.steps_per_epoch and steps > schedule.steps_per_epoch:
         steps = schedule.steps_per_epoch
         drawn = steps * schedule.batch_size

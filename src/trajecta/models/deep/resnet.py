@@ -5,6 +5,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from trajecta.models.contract import TrainingSet
+from trajecta.models.deep.evidence import emphasis
+
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
 Depth = Literal[18, 34]
 Stem = Literal["rows", "square"]
@@ -37,14 +40,19 @@ class RowsAsChannels(nn.Module):
 
     mean: Tensor
     gain: Tensor
+    emphasis: Tensor
 
-    def __init__(self, sample: Tensor) -> None:
+    def __init__(self, images: Tensor, labelled: TrainingSet | None) -> None:
+        """Given the images' outcomes, each channel is weighted by its evidence."""
         super().__init__()
-        channels = self._split(sample)
+        channels = self._split(images)
         sd = channels.std(dim=(0, 2, 3), keepdim=True)
         self.register_buffer("mean", channels.mean(dim=(0, 2, 3), keepdim=True))
         # Under the threshold lies nothing but the rounding error of a row that never changes.
         self.register_buffer("gain", torch.where(sd > 1e-4, 1 / sd, 0))
+        self.register_buffer("emphasis", torch.ones_like(sd))
+        if labelled:
+            self.emphasis = emphasis(self(images)[:, :, 0, 0], labelled).view_as(sd)
 
     @staticmethod
     def _split(image: Tensor) -> Tensor:
@@ -53,7 +61,7 @@ class RowsAsChannels(nn.Module):
         return torch.cat([image, image - image.mean(dim=2, keepdim=True)], dim=1).unsqueeze(2)
 
     def forward(self, image: Tensor) -> Tensor:
-        return ((self._split(image) - self.mean) * self.gain).clamp(-LIMIT, LIMIT)
+        return ((self._split(image) - self.mean) * self.gain).clamp(-LIMIT, LIMIT) * self.emphasis
 
 
 class Picture(nn.Module):
@@ -69,21 +77,22 @@ class Picture(nn.Module):
 
 
 def resnet(
-    sample: Tensor,
-    prevalence: Tensor,
+    images: Tensor,
+    labelled: TrainingSet,
     *,
     depth: Depth,
     width: int,
     stem: Stem,
     side: int | None,
     dropout: float,
+    emphasise: bool,
 ) -> nn.Sequential:
-    """From images like `sample`, (points, rows, columns), to logits that start at `prevalence`."""
+    """An untrained network from images like these, (points, rows, columns), to logits."""
     layers: list[nn.Module]
     if stem == "rows":
         height = 1
-        layers = [RowsAsChannels(sample), nn.Dropout2d(dropout)]
-        layers += [*_convolution(2 * sample.shape[1], width, (1, 1), 1), nn.ReLU()]
+        layers = [RowsAsChannels(images, labelled if emphasise else None), nn.Dropout2d(dropout)]
+        layers += [*_convolution(2 * images.shape[1], width, (1, 1), 1), nn.ReLU()]
     else:
         height = 3
         layers = [Picture(side), *_convolution(1, width, (7, 7), 2), nn.ReLU()]
@@ -94,8 +103,8 @@ def resnet(
             stride = 2 if stage and not block else 1
             layers.append(Block(channels, channels * stride, height, stride))
             channels *= stride
-    head = nn.Linear(channels, len(prevalence))
-    head.bias.data = prevalence.clamp(min=1e-3).log().float()
+    head = nn.Linear(channels, labelled.classes)
+    head.bias.data = torch.tensor(labelled.prevalence).clamp(min=1e-3).log().float()
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), head)
 
 

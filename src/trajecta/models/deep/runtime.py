@@ -1,13 +1,13 @@
 """Where torch runs, and what keeps it repeatable there."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from trajecta.arrays import Array, Floats
 from trajecta.errors import UserError
@@ -47,7 +47,7 @@ def tensors(arrays: Mapping[str, Array], device: torch.device) -> dict[str, Tens
     return {name: torch.tensor(array, device=device) for name, array in arrays.items()}
 
 
-def score(network: nn.Module, inputs: Mapping[str, Array]) -> Floats:
+def score(network: Callable[..., Tensor], inputs: Mapping[str, Array]) -> Floats:
     """A finished network's output. It runs on the CPU, as the graph that it must match does."""
     count = len(next(iter(inputs.values())))
     parts = []
