@@ -8,7 +8,17 @@ if TYPE_CHECKING:
 
 def assemble_cohort(raw_files: Path, parameters: object) -> "Cohort":
     from trajecta.cohort.assembly import CohortSettings
+    from trajecta.registry.consent import sync_withdrawals, without_withdrawn
+    from trajecta.workspace import find_workspace
 
     settings = CohortSettings.parse(parameters, "parameters.cohort")
-    cohort = settings.assemble(raw_files)
-    return replace(cohort, provenance={"parameters": settings.model_dump(mode="json")})
+    workspace = find_workspace()
+    withdrawals = sync_withdrawals(workspace)
+    cohort = without_withdrawn(workspace, withdrawals, settings.assemble(raw_files))
+    provenance = {"parameters": settings.model_dump(mode="json"), "withdrawals": withdrawals}
+    if settings.sources:
+        from trajecta.registry.data import open_data
+
+        with open_data(workspace) as data:
+            provenance["raw_files"] = data.hash_of(raw_files, keep=True)
+    return replace(cohort, provenance=provenance)

@@ -1,0 +1,70 @@
+"""What identifies the code and the settings of a run, and the person who acts."""
+
+import getpass
+import os
+import platform
+import subprocess
+import tempfile
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import trajecta
+
+PACKAGE = Path(trajecta.__file__).resolve().parent
+# Only what shapes a result: a notebook or a note elsewhere in the workspace may name people.
+SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src")
+
+
+def describe_code(workspace: Path) -> tuple[dict[str, Any], bytes]:
+    """The code's part of a lineage, and the uncommitted change as a patch."""
+    from importlib.metadata import distributions
+
+    commit = git(workspace, "rev-parse", "--verify", "HEAD").decode().strip() or None
+    patch = _uncommitted(workspace) if commit else b""
+    # The metadata folder's name gives both, and parsing hundreds of METADATA files is slow.
+    folders = (Path(str(getattr(found, "_path", ""))) for found in distributions())
+    packages = dict(f.stem.lower().split("-")[:2] for f in folders if f.suffix == ".dist-info")
+    return {
+        "commit": commit,
+        "uncommitted": sha256(patch).hexdigest() if patch else None,
+        "trajecta": {"version": trajecta.__version__, "source": source_digest(PACKAGE)},
+        "python": platform.python_version(),
+        "packages": dict(sorted(packages.items())),
+    }, patch
+
+
+def source_digest(package: Path) -> str:
+    """SHA-256 over the package's modules and mapping files, alike for a checkout and its wheel."""
+    digest = sha256()
+    for path in sorted(package.rglob("*")):
+        name = path.relative_to(package)
+        if path.suffix in (".py", ".yml") and name.parts[0] != "template":
+            digest.update(name.as_posix().encode() + b"\0" + sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def author(workspace: Path | None) -> str:
+    email = git(workspace, "config", "user.email").decode().strip()
+    return email or f"{getpass.getuser()}@{platform.node()}"
+
+
+def git(folder: Path | None, *arguments: str, **variables: str) -> bytes:
+    """The command's output; empty if it failed, as it does outside a repository."""
+    done = subprocess.run(
+        ["git", *arguments], cwd=folder, env=os.environ | variables, capture_output=True
+    )
+    return b"" if done.returncode else done.stdout
+
+
+def _uncommitted(workspace: Path) -> bytes:
+    """New files count too. They are staged in an index of our own, leaving the user's alone."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        git(workspace, "read-tree", "HEAD", **index)
+        new = git(workspace, "ls-files", "-z", "-o", "--exclude-standard", *SHAPING, **index)
+        if new:
+            names = os.fsdecode(new).split("\0")[:-1]
+            git(workspace, "--literal-pathspecs", "add", "--intent-to-add", "--", *names, **index)
+        options = ("--patch", "--binary", "--relative")
+        return git(workspace, "diff-index", *options, "HEAD", "--", *SHAPING, **index)

@@ -1,0 +1,22 @@
+"""What keeps a bundle from ever being champion, whatever the override."""
+
+from trajecta.bundle.store import Bundle
+
+
+def design_bar(bundle: Bundle) -> str | None:
+    if bundle.manifest.contract.get("task", {}).get("design") == "retrospective":
+        return "a retrospective design gives a score, not a risk"
+    return None
+
+
+def rows_bar(bundle: Bundle) -> str | None:
+    """For risk models only: holding what it was given is a memory's purpose."""
+    manifest = bundle.manifest
+    selection = manifest.lineage.get("parameters", {}).get("selection", {})
+    if manifest.kind == "risk" and manifest.holds_rows and not selection.get("allow_training_rows"):
+        return "it holds training rows, and selection.allow_training_rows was not set when it ran"
+    return None
+
+
+def bar_to_champion(bundle: Bundle) -> str | None:
+    return design_bar(bundle) or rows_bar(bundle)

@@ -1,0 +1,24 @@
+"""Where a workspace keeps each data set."""
+
+from pathlib import Path
+
+from trajecta.workspace import CATALOG
+
+RAW, COHORT = "raw_files", "cohort"
+# What a risk model is made from, in order.
+UPSTREAM = (RAW, COHORT, "candidates", "leaderboards")
+
+
+def data_paths(workspace: Path) -> dict[str, Path]:
+    """By the catalog's names; `candidates` is the folder of every model's candidates."""
+    from omegaconf import OmegaConf
+
+    catalog = OmegaConf.to_container(OmegaConf.load(workspace / CATALOG), resolve=True)
+    assert isinstance(catalog, dict)
+    paths = {
+        str(name): workspace / entry["filepath"]
+        for name, entry in catalog.items()
+        if isinstance(entry, dict) and "filepath" in entry
+    }
+    paths["candidates"] = paths.pop("candidates_{model}").parent
+    return paths

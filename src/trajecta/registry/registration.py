@@ -1,0 +1,219 @@
+"""Giving bundles versions. A version exists once the ledger records it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from trajecta.bundle.store import Bundle, make_bundle
+from trajecta.errors import UserError
+from trajecta.registry.code import describe_code
+from trajecta.registry.data import open_data
+from trajecta.registry.eligibility import bar_to_champion
+from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
+from trajecta.registry.locations import COHORT, RAW, UPSTREAM, data_paths
+from trajecta.registry.refs import bundle_path, card_path
+from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
+from trajecta.registry.store import Registry
+
+CARDS = "model_cards"
+TRAINED_TAG = "trajecta.trained"
+
+
+def register_run(
+    registry: Registry,
+    bundles: Mapping[str, Bundle],
+    chosen: list[str],
+    metrics: Mapping[str, Any],
+    files: Mapping[str, bytes],
+) -> dict[str, dict[str, Any]]:
+    """Record a pipeline run that made `bundles`, and register those labelled in `chosen`."""
+    ledger = registry.settle()
+    for label in chosen:
+        if _ignored_withdrawals(ledger, bundles[label]):
+            raise UserError(
+                f"Someone has withdrawn consent since {label} was trained, so it was not "
+                "registered. `trajecta run` trains it again without them."
+            )
+    code, patch = describe_code(registry.workspace)
+    lineage = {"code": code, "data": _data_hashes(registry, bundles)}
+    files = {**files, PATCH: patch} if patch else files
+    run = start_run(registry, RunRecord(bundles, lineage, metrics, files))
+    registrations = {}
+    for label in chosen:
+        bundle, card = bundles[label], files.get(f"{CARDS}/{label}.md")
+        known = _version_of(registry.read(), bundle)
+        version = known or _register(registry, bundle, run, lineage, card, nominate=True)
+        ledger = registry.append(partial(_nomination, version, bundle))
+        model = ledger.models[version.name]
+        registrations[version.name] = {
+            "version": version.version,
+            "alias": model.alias_of(version.version),
+            "digest": version.digest,
+            "run": version.run,
+            "summary": _summary(model, version, bundle, is_new=known is None),
+        }
+    finish_run(registry, run)
+    return registrations
+
+
+def register_bundle(registry: Registry, bundle: Bundle) -> Version:
+    """A bundle from a folder, as a version with no alias, under the run that made it if known."""
+    if known := _version_of(registry.read(), bundle):
+        return known
+    card = None
+    if made := run_that_made(registry, bundle):
+        run, label = made
+        with registry.fetched(run, LINEAGE) as path:
+            lineage = json.loads(path.read_bytes())
+        with registry.fetched(run, f"{CARDS}/{label}.md") as path:
+            card = path.read_bytes() if path.exists() else None
+    else:  # from elsewhere: this workspace's code and data say nothing about it
+        own = bundle.manifest.lineage
+        lineage = {"code": own.get("code", {"commit": None}), "data": own.get("data", {})}
+        record = RunRecord({bundle.manifest.name: bundle}, lineage, bundle.manifest.metrics, {})
+        run = start_run(registry, record)
+        finish_run(registry, run)
+    return _register(registry, bundle, run, lineage, card, nominate=False)
+
+
+def _register(
+    registry: Registry,
+    bundle: Bundle,
+    run: str,
+    lineage: dict[str, Any],
+    card: bytes | None,
+    nominate: bool,
+) -> Version:
+    name = bundle.manifest.name
+    data = {key: lineage["data"][key] for key in _made_from(bundle) if key in lineage["data"]}
+    added = {"run": run, "code": lineage["code"], "data": data}
+    number = _reserve_version(registry, bundle, run, added)
+    manifest = replace(bundle.manifest, version=number, lineage=bundle.manifest.lineage | added)
+    stamped = make_bundle(manifest, bundle.files)
+    with registry.uploading(run) as artifacts:
+        stamped.write(artifacts / bundle_path(name, bundle.digest))
+        if card:
+            card = _stamp_card(card, stamped)
+            (artifacts / card_path(name, bundle.digest)).write_bytes(card)
+
+    def registration(ledger: Ledger) -> Event | None:
+        if _version_of(ledger, bundle):
+            return None
+        details = {
+            "kind": manifest.kind,
+            "digest": stamped.digest,
+            "trained": bundle.digest,
+            "run": run,
+            "data": data,
+            "card": card and sha256(card).hexdigest(),
+            "withdrawals": _ignored_withdrawals(ledger, bundle),
+        }
+        alias = _alias_for(ledger.models.get(name, Model()), bundle) if nominate else None
+        reason = "made by a pipeline run" if nominate else "registered from a folder"
+        return Event("register", reason, name, number, alias, details)
+
+    registered = _version_of(registry.append(registration), bundle)
+    assert registered
+    return registered
+
+
+def _reserve_version(registry: Registry, bundle: Bundle, run: str, added: dict[str, Any]) -> str:
+    """MLflow numbers the versions. One that an interrupted attempt reserved is taken up again."""
+    name = bundle.manifest.name
+    with registry.mlflow() as client:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        for reserved in client.search_model_versions(f"run_id = '{run}'"):
+            if reserved.tags.get(TRAINED_TAG) == bundle.digest:
+                return str(reserved.version)
+        tags = {
+            TRAINED_TAG: bundle.digest,
+            "git.commit": str(added["code"]["commit"]),
+            **{f"dvc.{key}": digest for key, digest in added["data"].items()},
+        }
+        source = f"{client.get_run(run).info.artifact_uri}/{bundle_path(name, bundle.digest)}"
+        return str(client.create_model_version(name, source, run, tags=tags).version)
+
+
+def _stamp_card(card: bytes, bundle: Bundle) -> bytes:
+    title, _, body = card.partition(b"\n")
+    manifest = bundle.manifest
+    stamp = f"Registered as `{manifest.name}/{manifest.version}`, digest `{bundle.digest}`."
+    return b"\n".join([title, b"", stamp.encode(), body])
+
+
+def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str, str]:
+    """Of what is on disk: inside a run, dvc.lock may still describe the run before."""
+    paths = data_paths(registry.workspace)
+    with open_data(registry.workspace) as data:
+        hashes = {
+            name: data.hash_of(path, keep=name == COHORT)
+            for name, path in paths.items()
+            if name not in (RAW, "registrations") and path.exists()
+        }
+    for bundle in bundles.values():
+        if made_from := bundle.manifest.lineage.get(COHORT):
+            described = json.loads((paths[COHORT] / "cohort.json").read_bytes())["provenance"]
+            if any(described.get(key) != value for key, value in made_from.items()):
+                raise UserError(
+                    f"The cohort has changed since {bundle.manifest.name} was trained. "
+                    "Use `trajecta run`."
+                )
+            if RAW in made_from:
+                hashes[RAW] = made_from[RAW]
+    return hashes
+
+
+def _made_from(bundle: Bundle) -> tuple[str, ...]:
+    own = {"risk": UPSTREAM, "tournament": ("memory_bundle",)}
+    return own.get(bundle.manifest.kind, ("equivalence_bundle",))
+
+
+def _version_of(ledger: Ledger, bundle: Bundle) -> Version | None:
+    versions = ledger.models.get(bundle.manifest.name, Model()).versions.values()
+    return next((v for v in versions if bundle.digest in (v.trained, v.digest)), None)
+
+
+def _ignored_withdrawals(ledger: Ledger, bundle: Bundle) -> list[str]:
+    """Withdrawals that came after the bundle's cohort was assembled."""
+    if bundle.manifest.kind != "risk":
+        return []
+    honoured = bundle.manifest.lineage.get(COHORT, {}).get("withdrawals", ())
+    return sorted(ledger.withdrawals.keys() - set(honoured))
+
+
+def _alias_for(model: Model, bundle: Bundle) -> str:
+    return CHALLENGER if model.champion or bar_to_champion(bundle) else CHAMPION
+
+
+def _nomination(version: Version, bundle: Bundle, ledger: Ledger) -> Event | None:
+    """Going back to earlier settings makes their version the challenger again."""
+    model = ledger.models[version.name]
+    if model.alias_of(version.version):
+        return None
+    reason = "made again by a pipeline run"
+    return Event("nominate", reason, version.name, version.version, _alias_for(model, bundle))
+
+
+def _summary(model: Model, version: Version, bundle: Bundle, is_new: bool) -> str:
+    family = bundle.manifest.contract.get("model")
+    subject = version.ref + (f" ({family})" if family else "")
+    if model.champion and model.champion.version == version.version:
+        return (
+            f"{subject} is the champion." if is_new else f"{subject}, unchanged, is the champion."
+        )
+    if bar := bar_to_champion(bundle):
+        return f"{subject} is the challenger and cannot be promoted: {bar}."
+    live = model.champion.ref if model.champion else "nothing"
+    return (
+        f"{subject} is the challenger; {live} stays live. To replace it: "
+        f'trajecta models promote {version.ref} --reason "..."'
+    )

@@ -1,0 +1,190 @@
+"""The registry in MLflow: the ledger, and the files of each version.
+
+Ledger entries are the parameters of one MLflow run. MLflow lets a parameter be written once and
+never changed, so of two writers who both append entry N, on any machines, exactly one succeeds.
+That write commits a change. The aliases follow it, and whoever comes next finishes them if the
+writer was killed.
+"""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trajecta.errors import UserError
+from trajecta.registry.code import author
+from trajecta.registry.embedded import EXPERIMENT, LEDGER_TAG, SETTLED_TAG, Embedded
+from trajecta.registry.ledger import CHALLENGER, CHAMPION, Entry, Event, Ledger, key_of
+from trajecta.workspace import find_workspace
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Experiment
+
+STATE = ".trajecta"
+DIGEST_TAG = "trajecta.digest"
+WITHDRAWN_TAG = "trajecta.withdrawn"
+
+
+class Registry:
+    """The one at MLFLOW_TRACKING_URI or, without that, the workspace's own."""
+
+    def __init__(self, workspace: Path | None = None) -> None:
+        self._workspace = workspace
+        self._server = os.environ.get("MLFLOW_TRACKING_URI", "")
+        self.embedded = None if self._server else Embedded(self.workspace / STATE)
+
+    @cached_property
+    def workspace(self) -> Path:
+        return (self._workspace or find_workspace()).resolve()
+
+    @contextmanager
+    def mlflow(self) -> Iterator["MlflowClient"]:
+        """MLflow's client, with its failures as messages."""
+        client = self._client
+        from mlflow.exceptions import MlflowException
+
+        try:
+            yield client
+        except MlflowException as error:
+            where = self.embedded.database if self.embedded else "MLFLOW_TRACKING_URI"
+            raise UserError(f"The registry at {where} failed: {error.message}") from error
+
+    def read(self) -> Ledger:
+        return Ledger.parse(*self._texts())
+
+    def append(self, decide: Callable[[Ledger], Event | None]) -> Ledger:
+        """Record what `decide` makes of the ledger, asking again if another writer got in first."""
+        who = author(self._workspace)
+        while event := decide(ledger := self.read()):
+            if self._commit(ledger.following(event, who)):
+                break
+        return self.settle()
+
+    def settle(self) -> Ledger:
+        """Bring MLflow's aliases and tags up to the ledger, for entries that they lag behind."""
+        texts, settled = self._texts()
+        ledger = Ledger.parse(texts, settled)
+        while settled < len(ledger.entries):
+            with self.mlflow() as client:
+                _mirror(client, ledger, ledger.entries[settled:])
+                # A slower writer may have overwritten a later entry's alias, so it looks again.
+                settled, ledger = len(ledger.entries), self.read()
+                if settled == len(ledger.entries):
+                    client.set_tag(self.experiment.tags[LEDGER_TAG], SETTLED_TAG, settled)
+        return ledger
+
+    @contextmanager
+    def fetched(self, run: str, path: str) -> Iterator[Path]:
+        """A run's file or folder on this machine. The path does not exist if the run lacks it."""
+        if self.embedded:
+            yield self.embedded.artifact(run, path)
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            with self.mlflow() as client:
+                listed = client.list_artifacts(run, path.rpartition("/")[0] or None)
+                if any(found.path == path for found in listed):
+                    client.download_artifacts(run, path, scratch)
+            yield Path(scratch, path)
+
+    @contextmanager
+    def uploading(self, run: str) -> Iterator[Path]:
+        """An empty folder, whose contents are then added to the run's artifacts."""
+        with tempfile.TemporaryDirectory() as scratch, self.mlflow() as client:
+            yield Path(scratch)
+            client.log_artifacts(run, scratch)
+
+    @cached_property
+    def experiment(self) -> "Experiment":
+        """Of pipeline runs. Its name is unique, so making it also picks the one ledger."""
+        with self.mlflow() as client:
+            if not (found := self._find_experiment()):
+                home = self._ensure_experiment(f"{EXPERIMENT}-ledger", {})
+                note = {"mlflow.note.content": "The audit ledger of Trajecta. Never delete it."}
+                run = client.create_run(
+                    home.experiment_id, run_name="ledger", tags=note
+                ).info.run_id
+                client.set_terminated(run)
+                found = self._ensure_experiment(EXPERIMENT, {LEDGER_TAG: run})
+                if found.tags.get(LEDGER_TAG) != run:
+                    client.delete_run(run)
+        return found
+
+    @cached_property
+    def _client(self) -> "MlflowClient":
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits minutes
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
+        for library in ("mlflow", "alembic"):
+            logging.getLogger(library).setLevel(logging.WARNING)
+        uri = self.embedded.prepare() if self.embedded else self._server
+        try:
+            return MlflowClient(uri, uri)
+        except MlflowException as error:
+            raise UserError(f"The registry cannot be opened: {error.message}") from None
+
+    def _find_experiment(self) -> "Experiment | None":
+        found = self._client.get_experiment_by_name(EXPERIMENT)
+        if found and LEDGER_TAG not in found.tags:
+            raise UserError(
+                f"The MLflow experiment {EXPERIMENT!r} has no {LEDGER_TAG} tag. Restore the tag "
+                "or, if Trajecta did not make the experiment, rename it."
+            )
+        return found
+
+    def _ensure_experiment(self, name: str, tags: dict[str, str]) -> "Experiment":
+        from mlflow.exceptions import MlflowException
+
+        try:
+            location = self.embedded.artifacts.as_uri() if self.embedded else None
+            return self._client.get_experiment(self._client.create_experiment(name, location, tags))
+        except MlflowException:
+            if found := self._client.get_experiment_by_name(name):
+                return found
+            raise
+
+    def _texts(self) -> tuple[dict[str, str], int]:
+        if self.embedded:
+            return self.embedded.read_ledger()
+        with self.mlflow() as client:
+            if not (experiment := self._find_experiment()):
+                return {}, 0
+            data = client.get_run(experiment.tags[LEDGER_TAG]).data
+        return data.params, int(data.tags.get(SETTLED_TAG, 0))
+
+    def _commit(self, entry: Entry) -> bool:
+        with self.mlflow() as client:
+            from mlflow.exceptions import MlflowException
+
+            run, key = self.experiment.tags[LEDGER_TAG], key_of(entry.number)
+            try:
+                client.log_param(run, key, entry.text, synchronous=True)
+            except MlflowException:
+                if not (stored := self._texts()[0].get(key)):
+                    raise
+                return stored == entry.text
+        return True
+
+
+def _mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> None:
+    for entry in entries:
+        if entry.action == "register":
+            digest = entry.details["digest"]
+            client.set_model_version_tag(entry.name, entry.version, DIGEST_TAG, digest)
+        for name, versions in entry.details.get("models", {}).items():
+            for version in versions:
+                client.set_model_version_tag(name, version, WITHDRAWN_TAG, "true")
+    for name in {entry.name for entry in entries if entry.name and entry.alias}:
+        aliases = ledger.models[name].aliases
+        for alias in (CHAMPION, CHALLENGER):
+            if alias in aliases:
+                client.set_registered_model_alias(name, alias, aliases[alias])
+            else:
+                client.delete_registered_model_alias(name, alias)
