@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from functools import lru_cache
 
 _PAIRED_VOLUMES = (
     *("lateral_ventricle", "inf_lat_vent", "cerebellum_white_matter", "cerebellum_cortex"),
@@ -26,8 +28,11 @@ _VOLUME_ENDINGS = ("_volume", "_vol")
 _SURFACE_ENDINGS = ("_thickness", "_area")
 _HEAD_SIZES = ("icv", "nwbv")
 
+_UNIT = re.compile(r"\s*[(\[](mm[23]?|cm3|ml|years|yrs)[)\]]\s*$")
+
+POSSIBLE_AGES = (0.0, 125.0)
 _RANGES = {
-    "age": (0.0, 125.0),
+    "age": POSSIBLE_AGES,
     "education": (0.0, 40.0),
     "apoe4": (0.0, 2.0),
     "mmse": (0.0, 30.0),
@@ -49,7 +54,7 @@ _RANGES = {
 
 def name_key(text: str) -> str:
     """What is left of a header or label without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 _KNOWN_NAMES = {name_key(name): name for name in (*_VOLUMES, *_RANGES, *_HEAD_SIZES)} | {
@@ -71,10 +76,15 @@ DIAGNOSIS_LABELS = {
 
 
 def canonical_name(header: str) -> str:
-    """A header in snake case. The result never depends on the header's letter case."""
-    return _KNOWN_NAMES.get(name_key(header)) or re.sub(r"[\W_]+", "_", header.casefold()).strip(
-        "_"
-    )
+    """A header in snake case, less a unit in brackets. Its letter case never matters."""
+    text = _UNIT.sub("", unicodedata.normalize("NFKC", header).casefold())
+    return _KNOWN_NAMES.get(name_key(text)) or re.sub(r"[\W_]+", "_", text).strip("_")
+
+
+@lru_cache(maxsize=4096)
+def header_key(header: str) -> str:
+    """The same for every spelling of one header: DX_bl and DX.bl, or eTIV and ICV."""
+    return canonical_name(header).replace("_", "")
 
 
 def is_volume(name: str) -> bool:

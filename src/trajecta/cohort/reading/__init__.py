@@ -1,26 +1,39 @@
 """Users' files to a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from trajecta.cohort.measures import canonical_name
+from trajecta.cohort.reading.dates import DateOrder
+from trajecta.cohort.reading.findings import Problem, ReadingError
+from trajecta.cohort.reading.pooling import pool
 from trajecta.cohort.reading.source import Description, Source
-from trajecta.cohort.table import RESERVED_COLUMNS, Cohort, FlowStep
+from trajecta.cohort.reading.study import read_study
+from trajecta.cohort.table import Cohort
+from trajecta.errors import UserError, unknown_name
 
-__all__ = ["Description", "Source", "describe_source", "read_cohort", "read_file"]
+__all__ = [
+    "Description",
+    "Problem",
+    "ReadingError",
+    "Source",
+    "describe_source",
+    "read_cohort",
+    "read_file",
+]
 
 
 def read_cohort(sources: Sequence[Source], root: Path) -> Cohort:
-    (source,) = sources
-    return read_file(root / source.visits, source.format, measures=source.measures)
-
-
-def describe_source(path: Path, format: str | None = None) -> Description:
-    cohort = read_file(path, format)
-    return Description(cohort, cohort.provenance["format"], cohort.measures, {})
+    """The cohort to train on. Paths are relative to `root`."""
+    studies = [read_study(source, root, for_training=True) for source in sources]
+    for source, study in zip(sources, studies, strict=True):
+        _require_measures(source, study)
+    settings = [
+        source.model_dump(mode="json") | {"format": study.format, "measures": list(study.taken)}
+        for source, study in zip(sources, studies, strict=True)
+    ]
+    return replace(pool([study.cohort for study in studies]), provenance={"sources": settings})
 
 
 def read_file(
@@ -30,22 +43,55 @@ def read_file(
     measures: Sequence[str] | None = None,
     genotypes: Path | None = None,
     scans: Sequence[Path] = (),
+    date_order: DateOrder | None = None,
 ) -> Cohort:
-    visits = pd.read_csv(path, dtype={"subject": str, "ID": str}).rename(columns=canonical_name)
-    format = "paquid" if "agedem" in visits else "canonical"
-    if format == "paquid":
-        case = visits.pop("dem") == 1
-        end = visits.pop("agedem")
-        visits = visits.rename(columns={"id": "subject", "cep": "education"}).assign(
-            sex=visits["male"].map({0: "F", 1: "M"}),
-            event_age=end.where(case),
-            followup_age=end.where(~case),
-            diagnosis=np.where(case & (visits["age"] >= end), "Dementia", "CN"),
+    """People to score: whichever of `measures` the file has, whether or not they vary.
+
+    A measure that the file holds as left and right is summed.
+    """
+    source = _source(path, format, measures, genotypes, scans, date_order)
+    return read_study(source, Path(), for_training=False).cohort
+
+
+def describe_source(
+    path: Path,
+    format: str | None = None,
+    *,
+    genotypes: Path | None = None,
+    scans: Sequence[Path] = (),
+    date_order: DateOrder | None = None,
+) -> Description:
+    """What training would make of a file, with the reason for each column that it would leave."""
+    source = _source(path, format, None, genotypes, scans, date_order)
+    return read_study(source, Path(), for_training=True)
+
+
+def _source(
+    path: Path,
+    format: str | None,
+    measures: Sequence[str] | None,
+    genotypes: Path | None,
+    scans: Sequence[Path],
+    date_order: DateOrder | None,
+) -> Source:
+    return Source(
+        visits=str(path),
+        format=format,
+        measures=None if measures is None else tuple(measures),
+        genotypes=str(genotypes) if genotypes else None,
+        scans=tuple(map(str, scans)),
+        date_order=date_order,
+    )
+
+
+def _require_measures(source: Source, study: Description) -> None:
+    for name in source.measures or ():
+        if canonical_name(name) not in study.taken:
+            known = [*study.taken, *map(canonical_name, study.left)]
+            raise unknown_name(f"measure of {source.visits}", name, known)
+    if not study.taken:
+        reasons = "".join(f"\n  {header} {why}" for header, why in list(study.left.items())[:20])
+        raise UserError(
+            f"{source.visits} has no measure to learn from. List the columns to use under "
+            f"`measures`.{reasons}"
         )
-        visits = visits.drop(columns=["male", "age_init"])
-    if measures is not None:
-        visits = visits[[name for name in visits if name in (*RESERVED_COLUMNS, *measures)]]
-    visits = visits.sort_values(["subject", "age"], ignore_index=True)
-    flow = (FlowStep("read", visits["subject"].nunique(), len(visits)),)
-    simulated = bool(visits["subject"].str.startswith("SIM-").all())
-    return Cohort(visits, format, simulated, flow=flow, provenance={"format": format})

@@ -1,14 +1,13 @@
 """One study's files, and what was made of them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from pydantic import Field
 
+from trajecta.cohort.reading.dates import DateOrder
+from trajecta.cohort.reading.mapping import MAPPING_ENDINGS
 from trajecta.cohort.table import Cohort
 from trajecta.options import Options
-
-DateOrder = Literal["day_first", "month_first"]
 
 
 class Source(Options):
@@ -20,14 +19,14 @@ class Source(Options):
     measures: tuple[str, ...] | None = None  # None: the format's, or the columns that qualify
     scans: tuple[str, ...] = ()
     genotypes: str | None = None
-    scan_window_days: float = Field(default=180, ge=0)
+    join_window_days: float = Field(default=180, ge=0)
     sum_sides: bool = False
     date_order: DateOrder | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:
         """Every file or folder that the cohort is made from."""
-        mapping = self.format if self.format and self.format.endswith((".yml", ".yaml")) else None
+        mapping = self.format if self.format and self.format.endswith(MAPPING_ENDINGS) else None
         genotypes = [self.genotypes]
         if self.genotypes and self.genotypes.endswith(".bed"):
             genotypes += [self.genotypes.removesuffix("bed") + ending for ending in ("bim", "fam")]

@@ -1,0 +1,172 @@
+"""One column's cells to text, labels, days or numbers, with every change counted."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajecta.arrays import Array, Floats, Ints, Mask
+from trajecta.cohort.measures import name_key
+from trajecta.cohort.reading.dates import TIME_OF_DAY, AmbiguousDateError, DateOrder, read_day
+from trajecta.cohort.reading.files import Cells
+from trajecta.cohort.reading.findings import Findings
+from trajecta.cohort.reading.mapping import Cell
+from trajecta.cohort.reading.numbers import Reading, is_blank, read_numbers
+from trajecta.cohort.writing import FORMULA_START
+
+CODED_MISSING = "codes for a missing value, read as missing"
+_MAPPING_HINT = "in a mapping file (docs/formats.md)"
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def label_key(label: Cell) -> str:
+    """One spelling for 1, 1.0 and TRUE, and for Female and ' female'."""
+    try:
+        return f"{float(str(label).replace(',', '.')):g}"
+    except ValueError:
+        key = name_key(str(label))
+        return _TRUTHS.get(key, key or str(label).strip())
+
+
+@dataclass(frozen=True)
+class Field:
+    """The cells of one column of a file, on their way to the canonical column `name`."""
+
+    name: str
+    cells: Cells
+    places: Ints
+    missing: tuple[float, ...]
+    findings: Findings
+
+    def refuse(self, wrong: Mask, message: str) -> None:
+        rows = np.flatnonzero(wrong)
+        self.findings.refuse(self.places[rows], message, self.name, lambda at: self.cells[rows[at]])
+
+    def count(self, changed: Mask, what: str) -> None:
+        self.findings.count(what, self.name, values=np.count_nonzero(changed))
+
+    def ids(self) -> pd.Series:
+        """Exactly as written, but for spaces around them and a spreadsheet's apostrophe."""
+        text = self._text()
+        if pc.any(pc.starts_with(text, "'")).as_py():
+            text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+        if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+            text = pc.utf8_normalize(text, "NFC")
+        ids: pd.Series = pd.Series(text, dtype="str")
+        return ids.mask(ids == "") if (ids == "").any() else ids
+
+    def texts(self, spell: Callable[[str], str]) -> pd.Series:
+        spelled = [None if self._is_absent(cell) else spell(cell) for cell in self.distinct]
+        self._count_codes()
+        return pd.Series(pa.array([*spelled, None], pa.string()).take(self._codes), dtype="str")
+
+    def labelled(self, labels: dict[str, float], refuse_others: bool) -> Floats:
+        keys = [None if self._is_absent(cell) else label_key(cell) for cell in self.distinct]
+        values = self._spread([labels.get(key or "", np.nan) for key in keys], np.nan)
+        held = self._spread([key is not None for key in keys], False)
+        if refuse_others:
+            unknown = self._spread([key is not None and key not in labels for key in keys], False)
+            known = ", ".join(key for key, value in labels.items() if not np.isnan(value))
+            self.refuse(
+                unknown,
+                f"is none of the labels for {self.name} ({known}). "
+                f"Correct it, or give its meaning under `labels` {_MAPPING_HINT}.",
+            )
+        self._count_codes()
+        self.count(held & np.isnan(values), f"labels that give no {self.name}, read as missing")
+        return values
+
+    def days(self, order: DateOrder | None) -> Floats:
+        days, faults = np.full(len(self.distinct), np.nan), [""] * len(self.distinct)
+        for at, cell in enumerate(self.distinct):
+            try:
+                if not self._is_absent(cell):
+                    days[at] = read_day(cell, order, self.name == "birth_date")
+            except AmbiguousDateError:
+                faults[at] = (
+                    "is ambiguous: nothing settles whether the day or the month comes first. Write "
+                    "dates as YYYY-MM-DD, or set date_order to day_first or month_first."
+                )
+            except ValueError:
+                faults[at] = f"is not a {order + ' ' if order else ''}date. Write it as YYYY-MM-DD."
+        for fault in sorted(set(filter(None, faults))):
+            self.refuse(self._spread([found == fault for found in faults], False), fault)
+        self._count_codes()
+        return np.append(days, np.nan)[self._codes]
+
+    def numbers(self, marks: set[str], limits: tuple[float, float] | None) -> Floats:
+        values, readings = read_numbers(self.cells, marks)
+        if readings.any():
+            self.count(readings == Reading.BOUND, "values such as <200, read as their bound")
+            self.refuse(readings == Reading.NOT_A_NUMBER, "is not a number. Correct or empty it.")
+            self.refuse(
+                readings == Reading.AMBIGUOUS,
+                "is ambiguous: nothing settles whether the mark is for decimals or thousands. "
+                "Save the file with one decimal mark and no thousands marks.",
+            )
+        if self.missing:
+            coded = np.isin(values, self.missing)
+            self.count(coded, CODED_MISSING)
+            values = np.where(coded, np.nan, values)
+        low, high = limits or (-np.inf, np.inf)
+        impossible = (values < max(low, -_LARGEST)) | (values > min(high, _LARGEST))
+        if impossible.any():
+            span = f" ({low:g} to {high:g})" if np.isfinite(high) else ""
+            self.refuse(
+                impossible,
+                f"is not a possible {self.name}{span}. Correct it or, if it is a code for a "
+                f"missing value, list it under `missing` {_MAPPING_HINT}.",
+            )
+            values = np.where(impossible, np.nan, values)
+        return values
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        """Each different cell once, trimmed, and without the time of day if it is a date."""
+        cells = self._encoded.dictionary.to_pylist()
+        return [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
+
+    @cached_property
+    def _encoded(self) -> Cells:
+        text = self.cells.cast(pa.string())
+        if self.name.endswith("date") and pc.any(pc.match_substring(text, ":")).as_py():
+            text = pc.replace_substring_regex(text, TIME_OF_DAY, "")
+        return text.combine_chunks().dictionary_encode()
+
+    @cached_property
+    def _codes(self) -> Ints:
+        """Into `distinct`, or just beyond it for an empty cell."""
+        codes: Ints = self._encoded.indices.fill_null(len(self.distinct)).to_numpy()
+        return codes
+
+    def _spread(self, each: list[float] | list[bool], empty: float) -> Array:
+        return np.array([*each, empty])[self._codes]
+
+    def _text(self) -> Cells:
+        return pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+
+    def _is_code(self, cell: str) -> bool:
+        return bool(self.missing) and label_key(cell) in map(label_key, self.missing)
+
+    def _is_absent(self, cell: str) -> bool:
+        return is_blank(cell) or self._is_code(cell)
+
+    def _count_codes(self) -> None:
+        if self.missing:
+            self.count(self._spread(list(map(self._is_code, self.distinct)), False), CODED_MISSING)
+
+
+def plain_label(cell: str) -> str:
+    return re.sub(f"^'({FORMULA_START})", r"\1", " ".join(cell.split()))
+
+
+def visit_code(cell: str) -> str:
+    """One spelling for M06 and m06, and for ses-01, 01 and 1."""
+    return label_key(re.sub("^ses[-_]?", "", cell.casefold()))

@@ -1,0 +1,124 @@
+"""What reading found: problems that stop a load, and counts for the participant flow."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from trajecta.arrays import Ints
+from trajecta.cohort.table import FlowStep
+from trajecta.errors import UserError
+
+ROWS_LISTED = 20
+PROBLEMS_LISTED = 200
+_ROWS_A_FILE = 2**32
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    message: str
+    column: str | None = None
+    rows: tuple[int, ...] = ()  # the first ROWS_LISTED, numbered as a spreadsheet shows them
+    cells: tuple[str, ...] = ()  # what those rows hold
+    count: int = 0  # of rows, listed or not
+
+    def __str__(self) -> str:
+        where = f"{self.file}, column {self.column}" if self.column else self.file
+        if not self.rows:
+            return f"{where}: {self.message}"
+        held = [f" ({cell[:40]!r})" for cell in self.cells] or [""] * len(self.rows)
+        rows = ", ".join(f"{row}{cell}" for row, cell in zip(self.rows, held, strict=True))
+        more = f" and {self.count - len(self.rows):,} more" if self.count > len(self.rows) else ""
+        return f"{where}, row{'s' * (self.count > 1)} {rows}{more}: {self.message}"
+
+
+class ReadingError(UserError):
+    """Every problem that was found in a study's files."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        self.problems = tuple(problems)
+        lines = [str(problem) for problem in problems[:PROBLEMS_LISTED]]
+        if len(problems) > len(lines):
+            lines.append(f"... and {len(problems) - len(lines):,} more problems.")
+        super().__init__("\n".join(lines))
+
+
+class Findings:
+    """Collects as reading goes on, so that the user hears of everything at once.
+
+    A place is one integer that stands for a file and a row in it. `about` names the canonical
+    column that a finding concerns, so that it can be forgotten if that column goes unused.
+    """
+
+    def __init__(self) -> None:
+        self.left: dict[str, str] = {}  # header: why it is not a measure
+        self.headers: dict[str, str] = {}  # canonical name: as the file spells it
+        self._files: list[Path] = []
+        self._problems: list[tuple[str, Problem, Ints]] = []
+        self._counts: list[tuple[str, FlowStep]] = []
+
+    def places(self, path: Path, rows: Ints) -> Ints:
+        self._files.append(path)
+        return rows + (len(self._files) - 1) * _ROWS_A_FILE
+
+    def refuse_file(self, path: Path, message: str, about: str = "") -> None:
+        self._problems.append((about, Problem(str(path), message), np.empty(0, dtype=np.int64)))
+
+    def refuse(
+        self,
+        places: Ints,
+        message: str,
+        about: str = "",
+        cell: Callable[[int], object] | None = None,
+    ) -> None:
+        """Record a problem in these rows. `cell(i)` is what `places[i]` holds."""
+        if not len(places):
+            return
+        distinct, first = np.unique(places, return_index=True)
+        files, rows = np.divmod(distinct, _ROWS_A_FILE)
+        for within in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(files)) + 1):
+            listed = within[:ROWS_LISTED]
+            problem = Problem(
+                file=str(self._files[files[within[0]]]),
+                message=message,
+                column=self.headers.get(about, about or None),
+                rows=tuple(rows[listed].tolist()),
+                cells=tuple(str(cell(int(at))) for at in first[listed]) if cell else (),
+                count=len(within),
+            )
+            self._problems.append((about, problem, distinct[within]))
+
+    def refused(self, *about: str) -> Ints:
+        """The places at which these columns already have a problem."""
+        found = [places for name, _, places in self._problems if name in about]
+        return np.concatenate([np.empty(0, dtype=np.int64), *found])
+
+    def count(
+        self, what: str, about: str = "", *, people: int = 0, visits: int = 0, values: int = 0
+    ) -> None:
+        if people or visits or values:
+            self._counts.append((about, FlowStep(what, int(people), int(visits), int(values))))
+
+    def forget(self, about: str) -> None:
+        self._problems = [entry for entry in self._problems if entry[0] != about]
+        self._counts = [entry for entry in self._counts if entry[0] != about]
+
+    def leave(self, name: str, why: str, forget: bool = True) -> None:
+        """Give up a column that was read."""
+        if forget:
+            self.forget(name)
+        self.left[self.headers.get(name, name)] = why
+
+    def raise_problems(self) -> None:
+        if self._problems:
+            raise ReadingError([problem for _, problem, _ in self._problems])
+
+    def steps(self) -> list[FlowStep]:
+        """The counts, added up by cause."""
+        totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for _, step in self._counts:
+            totals[step.what].update(people=step.people, visits=step.visits, values=step.values)
+        return [FlowStep(what, **total) for what, total in totals.items()]

@@ -1,0 +1,114 @@
+"""A study's tables joined: facts about people onto their visits, and visits by their codes."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from trajecta.cohort.measures import is_imaging
+from trajecta.cohort.reading.ages import OFFSET, PERSON
+from trajecta.cohort.reading.dates import DAYS_A_YEAR
+from trajecta.cohort.reading.findings import Findings
+from trajecta.cohort.reading.frames import PLACE, measures_of
+from trajecta.cohort.reading.selection import ONCE_A_PERSON, PERSONAL
+
+TABLE = "_table"
+_CALENDAR = -1  # the TABLE of rows that only say when a visit was
+_TIMES = ("age", "rounded_age", "date", OFFSET)
+
+
+def sort_tables(
+    frames: Sequence[pd.DataFrame], findings: Findings
+) -> tuple[list[pd.DataFrame], list[pd.DataFrame], list[pd.DataFrame]]:
+    """Tables of visits, of people and of scans, told apart by what they hold."""
+    if len(frames) == 1:
+        return list(frames), [], []
+    coded = any("visit" in frame for frame in frames)
+    visits, people, scans, calendars = [], [], [], []
+    for number, frame in enumerate(frames):
+        measures = measures_of(frame)
+        findings_of_a_visit = [*measures, *({"diagnosis", "scanner"} & set(frame.columns))]
+        times = [name for name in _TIMES if name in frame]
+        if "visit" not in frame and (not times or (coded and times == ["age"])):
+            for name in findings_of_a_visit:
+                findings.leave(name, ONCE_A_PERSON, forget=False)
+            person = frame.drop(columns=findings_of_a_visit)
+            people.append(person.rename(columns={"age": "baseline_age"}))
+        elif not findings_of_a_visit:
+            people.append(frame.drop(columns=["site"], errors="ignore"))
+            if times:
+                calendars.append(frame.assign(**{TABLE: _CALENDAR}))
+        elif "visit" not in frame and "diagnosis" not in frame and all(map(is_imaging, measures)):
+            scans.append(frame)
+        else:
+            visits.append(frame.assign(**{TABLE: number}))
+    if not visits:
+        return (
+            [frame.assign(**{TABLE: 0}) for frame in calendars or scans],
+            people,
+            scans * bool(calendars),
+        )
+    return [*visits, *calendars], people, scans
+
+
+def add_people(
+    visits: pd.DataFrame, people: Sequence[pd.DataFrame], tolerant: bool, findings: Findings
+) -> None:
+    """Fill in what tables of people say about the person of each visit."""
+    facts = pd.concat(people, ignore_index=True)
+    names = [name for name in (*PERSONAL, "site") if name in facts]
+    known = facts["subject"].isin(visits["subject"])
+    findings.count("people with no visit", people=facts.loc[~known, "subject"].nunique())
+    for name in names:
+        agreed = _agreed(facts, "subject", name, tolerant, findings).groupby(facts["subject"]).min()
+        filled = visits["subject"].map(agreed).astype(agreed.dtype)
+        visits[name] = visits[name].fillna(filled) if name in visits else filled
+
+
+def spread(visits: pd.DataFrame, names: Iterable[str], tolerant: bool, findings: Findings) -> None:
+    """Put a fact that any of a person's rows gives onto all of them."""
+    for name in names:
+        if name in visits:
+            visits[name] = _agreed(visits, PERSON, name, tolerant, findings)
+
+
+def _agreed(
+    frame: pd.DataFrame, by: str, name: str, tolerant: bool, findings: Findings
+) -> pd.Series:
+    lowest = frame[name].groupby(frame[by]).transform("min")
+    differs = frame[name].notna() & (frame[name] != lowest)
+    if tolerant:
+        what = f"values of {name} that differ within a person, replaced by the lowest"
+        findings.count(what, name, values=differs.sum())
+    elif differs.any():
+        rows = frame[by].isin(frame.loc[differs, by]) & frame[name].notna()
+        message = f"one person has several values of {name}. Correct them, or check the ids."
+        findings.refuse(frame.loc[rows, PLACE].to_numpy(), message, name)
+    return lowest
+
+
+def date_by_code(visits: pd.DataFrame, window_days: float, findings: Findings) -> pd.DataFrame:
+    """Give the rows that share a visit code one time, and drop the rows that only gave a time.
+
+    A visit is dated by its last part, so nothing in it comes from after its own age. Parts further
+    apart than the window keep their own dates, as do the rows of a code that a table uses twice.
+    """
+    calendar = visits[TABLE] == _CALENDAR
+    if "visit" in visits:
+        code = visits.groupby([PERSON, "visit"]).ngroup()
+        age = visits["age"].where(~calendar)
+        last, first = age.groupby(code).transform("max"), age.groupby(code).transform("min")
+        reused = age.groupby([code, visits[TABLE]]).transform("nunique") > 1
+        together = ~reused.groupby(code).transform("max").fillna(False).astype(bool)
+        together &= (last - first) * DAYS_A_YEAR <= window_days + 1e-6
+        findings.count(
+            "parts of a visit, dated by its last part", visits=(together & (age < last)).sum()
+        )
+        moved = together | (code.notna() & age.isna())
+        for name in {"age", "date", OFFSET} & set(visits.columns):
+            own = visits[name]
+            given = own.where(~calendar).groupby(code).transform("max")
+            given = given.fillna(own.groupby(code).transform("min"))
+            visits[name] = np.where(moved, given, own)
+    findings.count("rows that only date a visit or describe a person", visits=calendar.sum())
+    return visits[~calendar].reset_index(drop=True)
