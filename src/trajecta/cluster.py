@@ -7,9 +7,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from hashlib import sha256
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -18,6 +16,7 @@ import numpy as np
 from distributed import Client, KilledWorker
 
 from trajecta.errors import UserError
+from trajecta.installation import PACKAGE, source_digest
 
 LARGE_BYTES = 1 << 16
 CONNECT_SECONDS = 10
@@ -59,11 +58,8 @@ def run_on_cluster(address: str, work: Callable[[Any], Any], jobs: Sequence[Any]
 @cache
 def installation() -> dict[str, str]:
     """What must be the same on a worker for its results to be this machine's."""
-    source = sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source.update(path.read_text(encoding="utf-8").encode())
     releases = {name: version(name).partition("+")[0] for name in NUMERICAL_LIBRARIES}
-    return {"trajecta": source.hexdigest()[:12], **releases}
+    return {"trajecta": source_digest(PACKAGE)[:12], **releases}
 
 
 def _connect(address: str) -> Any:
