@@ -26,6 +26,7 @@ from trajecta.models.members import (
 from trajecta.models.trajectories import TrajectorySettings, fit_encoder
 
 ROWS_A_TREE = 5000
+BOOSTING_DISTANCE = 4  # the learning rate times the number of trees
 
 
 class Settings(TrajectorySettings):
@@ -42,9 +43,11 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
     folds = training.folds(INNER_FOLDS, seed)
     strength = best_ridge_strength(features, training.labels, training.weights, folds)
 
+    # Calibration needs only the members' spread, which a quarter of the trees already have.
+    lighter = settings.model_copy(update={"trees": -(-settings.trees // 4)})
     held_out = np.empty((len(features), training.classes))
     for seen, unseen in PredefinedSplit(folds).split():
-        members = _members(features[seen], training.take(seen), strength, settings, seed)
+        members = _members(features[seen], training.take(seen), strength, lighter, seed)
         held_out[unseen] = SoftVote(encoder, members).probabilities({"features": features[unseen]})
     calibration = Calibration.fit(held_out, training.labels, training.weights)
     return SoftVote(encoder, _members(features, training, strength, settings, seed), calibration)
@@ -61,10 +64,11 @@ def _members(
         "random_state": seed,
     }
     rows = min(len(features) // 2, ROWS_A_TREE)
+    rate = min(BOOSTING_DISTANCE / settings.trees, 0.25)
     classifiers = [
         logistic(strength),
         RandomForestClassifier(max_samples=rows, **trees),
-        GradientBoostingClassifier(learning_rate=0.04, subsample=rows / len(features), **trees),
+        GradientBoostingClassifier(learning_rate=rate, subsample=rows / len(features), **trees),
     ]
     kernel = RBFSampler(
         gamma=0.25 / features.shape[1], n_components=settings.kernel_features, random_state=seed
