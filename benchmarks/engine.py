@@ -1,5 +1,6 @@
 """The mixed-model engine beside its peers, one thread each, and its growth with the cohort."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import best_seconds, fresh_seed, print_table
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.features import fit_trajectories
 
@@ -121,10 +122,7 @@ def growth(seed):
 
 
 if __name__ == "__main__":
-    import os
-
     os.environ.update(RAYON_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    fresh_seed = time.time_ns() % 2**31
     with threadpool_limits(1):
-        against_peers(fresh_seed)
-        growth(fresh_seed)
+        against_peers(fresh_seed())
+        growth(fresh_seed())
