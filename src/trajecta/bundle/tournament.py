@@ -19,12 +19,12 @@ GRAPH = "memory.onnx"
 CODING_VERSION = 1  # of the links' layout, the check symbols and the precoding
 
 # What one request may ask. A step reads `degree` rows of links, so work is counted in words read.
+MOST_WORDS = 1_200_000_000
 MOST_CUES = 100
-MOST_RECALL_STEPS = 20_000_000
+MOST_CUE_LENGTH = 50_000
 MOST_SIMULATED_SYMBOLS = 2_000_000
 MOST_SIMULATED_BYTES = 8 * 2**20
 MOST_SIMULATED_STEPS = 25_000_000
-MOST_SIMULATED_WORDS = 1_200_000_000
 MOST_SIMULATED_SECONDS = 15
 
 
@@ -71,9 +71,15 @@ class StoredMemory:
         longest = self.network.longest
         if (request.length or 0) > longest:
             raise UserError(f"length is at most {longest}, that of the longest stored sequence.")
-        most = max(1, MOST_RECALL_STEPS // MethodOptions().steps_for(longest))
+        layout, states = self.network.layout, len(self.network.table)
+        searching = MethodOptions().steps_for(longest) * layout.degree * layout.shape[3]
+        most = max(1, MOST_WORDS // (searching + 2 * states * layout.clusters))
         if len(request.cues) > most:
-            raise UserError(f"This memory's sequences are long. Give at most {most} cues at once.")
+            raise UserError(f"This memory is large. Give at most {most} cues at once.")
+        if sum(map(len, request.cues)) > MOST_CUE_LENGTH:
+            raise UserError(
+                f"Shorten the cues to {MOST_CUE_LENGTH:,} characters or symbols in all."
+            )
         return self.answer([self._symbols(cue) for cue in request.cues], request)
 
     def answer(self, cues: list[Any], options: RecallOptions) -> list[dict[str, Any]]:
@@ -127,7 +133,7 @@ class SmallSimulation(Simulation):
             ("stored times length", self.stored * self.length, MOST_SIMULATED_SYMBOLS),
             ("the network's size in bytes", self.nbytes, MOST_SIMULATED_BYTES),
             ("trials times budget", steps, MOST_SIMULATED_STEPS),
-            ("trials times budget times degree times alphabet / 64", words, MOST_SIMULATED_WORDS),
+            ("trials times budget times degree times alphabet / 64", words, MOST_WORDS),
         ):
             if amount > limit:
                 raise ValueError(

@@ -15,15 +15,13 @@ from trajecta.arrays import Array
 from trajecta.bundle.store import MANIFEST, read_bundle
 from trajecta.bundle.tournament import GRAPH, StoredMemory, describe
 from trajecta.errors import UserError
-from trajecta.memory.tournament.layout import Layout
 from trajecta.memory.tournament.network import TournamentMemory
 from trajecta.memory.tournament.symbols import LONGEST
 from trajecta.memory.tournament.units import Unit, read_sequences
 
 NEXT = ".next"
 LOCK = ".lock"
-# More than a simulation's, since every position of every path is tested as a possible end.
-CHECK_BITS = 40
+IGNORE = ".gitignore"
 PROBES = 200
 MOST_LOST_PROBES = 0.02
 
@@ -49,6 +47,8 @@ def store_files(
         if np.array_equal(network.links, before[0]):
             network.stored = before[1]
         else:
+            if not (folder / IGNORE).exists():
+                (folder / IGNORE).write_text("*\n")  # the links give back what was stored
             parameters = network.layout.model_dump()
             bundle_memory(
                 network, unit, sequences, simulated=False, metrics={}, parameters=parameters
@@ -66,13 +66,13 @@ def finish_storing(folder: Path) -> None:
 
 def _claim(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    if any(folder.iterdir()) and not any((folder / name).exists() for name in (LOCK, MANIFEST)):
+    names = {path.name for path in folder.iterdir()}
+    if names - {IGNORE} and not names & {LOCK, NEXT, MANIFEST}:
         raise UserError(f"{folder} holds other files. Give an empty or new folder.")
 
 
 def _move_up(folder: Path) -> None:
     if (folder / NEXT).is_dir():
-        (folder / ".gitignore").write_text("*\n")  # the links give back what was stored
         for name in (GRAPH, MANIFEST):
             if (folder / NEXT / name).exists():
                 (folder / NEXT / name).replace(folder / name)
@@ -98,11 +98,10 @@ def _open(folder: Path, settings: dict[str, Any]) -> tuple[TournamentMemory, Uni
 
 def _new(settings: dict[str, Any]) -> tuple[TournamentMemory, Unit]:
     unit = cast(Unit, settings.pop("unit", "text"))
-    layout = Layout.parse({"precoding": True} | settings, "memory")
-    if unit != "symbols" and layout.alphabet < 256:
+    network = TournamentMemory(**{"precoding": True} | settings)
+    if unit != "symbols" and network.layout.alphabet < 256:
         raise UserError(f"Storing {unit} takes an alphabet of 256 or more.")
-    checks = layout.symbols_for(CHECK_BITS)
-    return TournamentMemory(**layout.model_dump() | {"checks": checks}), unit
+    return network, unit
 
 
 def _read(

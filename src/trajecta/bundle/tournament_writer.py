@@ -14,7 +14,7 @@ from trajecta.memory.tournament.symbols import Rows
 from trajecta.memory.tournament.units import Unit
 
 NAME = "tournament_memory"
-PARITY_CUES = 20
+PARITY_CUES = 10
 PARITY_STEPS = 100
 
 

@@ -17,7 +17,7 @@ step = njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, no_cpython_w
 
 ONE = np.uint64(1)
 NONE = np.uint64(0)
-SCORE_BITS = 7  # enough for the largest degree
+SCORE_BITS = 5
 
 
 @step
@@ -92,21 +92,18 @@ def keep_best(
             nodes[index] = scores[0, index]
         return True
 
-    # Row k of `scores` holds bit k of every neuron's score, so 64 of them are added at once.
-    digits = 1
-    while (reach[1] - reach[0]) >> digits:
-        digits += 1
+    # Each row of `scores` holds one binary digit of every neuron's score, so 64 add up at once.
     for index in range(len(nodes)):
-        for digit in range(digits):
-            scores[digit, index] = NONE
+        ones = twos = fours = eights = sixteens = NONE
         for back in range(reach[0], reach[1]):
             carry = links[cluster, back, path[position - 1 - back], index]
-            for digit in range(digits):
-                scores[digit, index], carry = (
-                    scores[digit, index] ^ carry,
-                    scores[digit, index] & carry,
-                )
-    for digit in range(digits - 1, -1, -1):
+            ones, carry = ones ^ carry, ones & carry
+            twos, carry = twos ^ carry, twos & carry
+            fours, carry = fours ^ carry, fours & carry
+            eights, sixteens = eights ^ carry, sixteens | eights & carry
+        scores[0, index], scores[1, index], scores[2, index] = sixteens, eights, fours
+        scores[3, index], scores[4, index] = twos, ones
+    for digit in range(SCORE_BITS):
         common = NONE
         for index in range(len(nodes)):
             common |= nodes[index] & scores[digit, index]

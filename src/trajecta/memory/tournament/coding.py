@@ -1,10 +1,13 @@
 """Check symbols and precoding. Both are part of the stored format.
 
 Precoding adds a key to each symbol, modulo the alphabet. The key is `state % alphabet`, and each
-symbol moves the state through a fixed permutation, `table`, starting from 0. So the stored
-symbols are uniform however skewed the originals, and a repeated phrase is stored differently each
-time. A step can be undone, and the states are few enough to try them all, which keeps recall from
-the middle of a sequence possible. A table of one state leaves the symbols as they are.
+symbol moves the state through a fixed permutation, `table`. So the stored symbols are uniform
+however skewed the originals, and a repeated phrase is stored differently each time. A step can be
+undone, and the states are few enough to try them all, which keeps recall from the middle of a
+sequence possible. A table of one state leaves the symbols as they are.
+
+The first state comes from a hash of the whole sequence. Otherwise an opening that many sequences
+share, such as a log's date, would be the same neurons in all of them, linked to everything after.
 """
 
 from functools import lru_cache
@@ -12,9 +15,13 @@ from functools import lru_cache
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import kernel, step
+from trajecta.memory.tournament.bits import bit, kernel, step
 
 STATES_PER_SYMBOL = 256
+FIRST_STATES = 1024
+# Longer sequences start from state 0. They are too few to crowd an opening, and a walk back
+# through one would take many places for its start.
+LONGEST_VARIED = 4096
 EMPTY_HASH = np.uint64(0)
 
 
@@ -66,6 +73,27 @@ def precode(table: Array, alphabet: int, state: int, plain: Array, coded: Array)
         state = next_state(table, alphabet, state, plain[position])
 
 
+@step
+def undo_precoding(table: Array, alphabet: int, state: int, coded: Array, plain: Array) -> None:
+    for position in range(len(coded)):
+        plain[position] = (coded[position] - state) % alphabet
+        state = next_state(table, alphabet, state, plain[position])
+
+
+@step
+def first_states(table: Array, length: int) -> int:
+    """A sequence of this length starts from a state below this."""
+    return min(len(table), FIRST_STATES) if length <= LONGEST_VARIED else 1
+
+
+@step
+def _digest(symbols: Array) -> np.uint64:
+    digest = EMPTY_HASH
+    for symbol in symbols:
+        digest = absorb(digest, symbol)
+    return digest
+
+
 @kernel
 def encode(
     table: Array, alphabet: int, checks: int, plain: Array, offsets: Array, coded: Array
@@ -73,22 +101,35 @@ def encode(
     """Precode sequences laid end to end, and follow each with its check symbols."""
     for row in range(len(offsets) - 1):
         sequence = plain[offsets[row] : offsets[row + 1]]
-        out = coded[offsets[row] + row * checks :]
-        precode(table, alphabet, np.int64(0), sequence, out)
-        digest = EMPTY_HASH
-        for position in range(len(sequence)):
-            digest = absorb(digest, out[position])
+        length, out = len(sequence), coded[offsets[row] + row * checks :]
+        state = np.int64(_digest(sequence) % np.uint64(first_states(table, length)))
+        precode(table, alphabet, state, sequence, out)
+        digest = _digest(out[:length])
         for index in range(checks):
-            out[len(sequence) + index] = check_symbol(digest, index, alphabet)
+            out[length + index] = check_symbol(digest, index, alphabet)
 
 
 @kernel
-def decode(table: Array, alphabet: int, rows: Array) -> None:
-    """Undo the precoding of each row up to its padding, in place."""
+def precode_cues(links: Array, table: Array, cues: Array, coded: Array, states: Array) -> None:
+    """Precode each cue from the first state that gives it the most links, the lowest if tied."""
+    clusters, degree, alphabet, _ = links.shape
+    for row in range(len(cues)):
+        path, most = coded[row], -1
+        for state in range(first_states(table, cues.shape[1])):
+            precode(table, alphabet, state, cues[row], path)
+            score = 0
+            for position in range(cues.shape[1]):
+                node = np.int64(path[position])
+                for back in range(min(degree, position)):
+                    word = links[position % clusters, back, path[position - 1 - back], node >> 6]
+                    score += word & bit(node) != 0
+            if score > most:
+                states[row], most = state, score
+        precode(table, alphabet, states[row], cues[row], path)
+
+
+@kernel
+def decode(table: Array, alphabet: int, states: Array, rows: Array) -> None:
+    """Undo each row's precoding, in place."""
     for row in range(len(rows)):
-        state = 0
-        for position in range(rows.shape[1]):
-            if rows[row, position] < 0:
-                break
-            rows[row, position] = (rows[row, position] - state) % alphabet
-            state = next_state(table, alphabet, state, rows[row, position])
+        undo_precoding(table, alphabet, states[row], rows[row], rows[row])

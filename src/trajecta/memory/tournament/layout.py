@@ -9,14 +9,15 @@ from trajecta.options import Options
 
 MOST_BYTES = 512 * 2**20
 CHECK_BITS = 24
-# Search slows sharply as the false candidates at a step approach one.
-MOST_FALSE_CANDIDATES = 0.7
+PRECODED_CHECK_BITS = 40  # users' sequences can be long, and every position may be an end
+# False branches feed on the true path's links, so they stop dying out well before one a step.
+MOST_FALSE_CANDIDATES = 0.35
 
 
 class Layout(Options):
     clusters: int = Field(20, ge=2, le=1024)
     alphabet: int = Field(256, ge=2, le=4096)
-    degree: int = Field(12, ge=1, le=64)
+    degree: int = Field(12, ge=1, le=31)  # scores have five bits
     feedback: int = Field(0, ge=0)  # how many of the `degree` links, the longest, point backwards
     checks: int | None = Field(None, ge=0, le=64)  # by default, enough for CHECK_BITS
     precoding: bool = False
@@ -50,10 +51,8 @@ class Layout(Options):
 
     @property
     def check_symbols(self) -> int:
-        return self.symbols_for(CHECK_BITS) if self.checks is None else self.checks
-
-    def symbols_for(self, bits: int) -> int:
-        return math.ceil(bits / math.log2(self.alphabet))
+        bits = PRECODED_CHECK_BITS if self.precoding else CHECK_BITS
+        return math.ceil(bits / math.log2(self.alphabet)) if self.checks is None else self.checks
 
     def expected_density(self, stored: int, length: int) -> float:
         """d = 1 - (1 - 1/l²)^(|S| L / c), for uniformly random sequences."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from trajecta.arrays import Array
 from trajecta.memory.tournament.bits import bit, full_scorers, kernel, step, take_lowest
-from trajecta.memory.tournament.coding import next_state, precode, previous_state
+from trajecta.memory.tournament.coding import first_states, next_state, previous_state
 from trajecta.memory.tournament.search import (
     STEPS,
     Bounds,
@@ -73,19 +73,21 @@ def _walk_back(
     tally: Array,
 ) -> None:
     """Extend the cue, which starts in `cluster`, backwards, and complete it from each start."""
-    clusters, _, alphabet, _ = network.links.shape
+    links, mirror, table, inverse_table = network
+    clusters, _, alphabet, _ = links.shape
     path, untried, states = scratch.behind
     position = known
     while not is_over(bounds, found, tally):
         tally[STEPS] += 1
         first = (cluster + known - position) % clusters
-        if first == 0 and states[position] == 0:  # as every sequence starts
+        state = states[position]
+        if first == 0 and state < first_states(table, position):  # as every sequence starts
             for index in range(position):
                 scratch.ahead.path[index] = path[position - 1 - index]
-            complete(network.links, bounds, scratch.ahead, position, found, tally)
+            complete(links, table, bounds, scratch.ahead, state, position, found, tally)
         node = -1
         if position < bounds.longest:
-            full_scorers(network.mirror, (1 - first) % clusters, path, position, untried[position])
+            full_scorers(mirror, (1 - first) % clusters, path, position, untried[position])
             node = take_lowest(untried[position])
         while node < 0:
             position -= 1
@@ -93,9 +95,7 @@ def _walk_back(
                 return
             node = take_lowest(untried[position])
         path[position] = node
-        states[position + 1] = previous_state(
-            network.inverse_table, alphabet, states[position], node
-        )
+        states[position + 1] = previous_state(inverse_table, alphabet, states[position], node)
         position += 1
 
 
@@ -119,8 +119,7 @@ def search_anywhere(
         for index in range(_fitting_states(links, cluster, spellings, states)):
             state = np.int64(states[index])
             tally[STEPS] += known
-            precode(table, alphabet, state, cue, ahead.path)
-            if fits(links, cluster, ahead.path, known):
+            if fits(links, table, cluster, state, cue, ahead.path):
                 for position in range(known):
                     behind.path[position] = ahead.path[known - 1 - position]
                 behind.marks[known] = state

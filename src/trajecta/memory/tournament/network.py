@@ -61,8 +61,11 @@ class TournamentMemory:
         """Add sequences: an (n, length) array of integers, or rows of different lengths."""
         plain, offsets = flatten(sequences, self.layout, "sequence")
         checks = self.layout.check_symbols
-        coded = self._encode(plain, offsets, checks)
         starts = offsets + checks * np.arange(len(offsets))
+        coded = plain
+        if checks or self.layout.precoding:
+            coded = np.empty(starts[-1], np.int16)
+            coding.encode(self.table, self.layout.alphabet, checks, plain, offsets, coded)
         over_chunks(
             lambda backs: add_links(self.links, coded, starts, backs.start, backs.stop),
             self.layout.degree,
@@ -106,7 +109,7 @@ class TournamentMemory:
             trail = search.new_trail(links, positions, np.uint64)
             starts = offsets[rows.start : rows.stop + 1]
             search.search_from_start(
-                links, bounds, trail, coded, starts, found[rows], tallies[rows]
+                links, self.table, bounds, trail, plain, starts, found[rows], tallies[rows]
             )
 
         def from_anywhere(rows: slice) -> None:
@@ -120,9 +123,7 @@ class TournamentMemory:
             network = locate.Network(links, self._mirror, self.table, self._inverse_table)
             over_chunks(from_anywhere, count, 1 if self.layout.precoding else CUES_PER_CHUNK)
         else:
-            coded = self._encode(plain, offsets, 0)
             over_chunks(from_start, count, CUES_PER_CHUNK)
-        self._decode(found.reshape(-1, longest))
 
         matches, steps, ends, chance = tallies.T
         out_of_steps = steps > bounds.budget
@@ -139,8 +140,10 @@ class TournamentMemory:
         rules = _rules(self.layout, retrieval, length, np.diff(offsets))
         links, order = (self._mirror, -1) if retrieval.method == "backward" else (self.links, 1)
         paths = np.empty((count, length), np.int16)
-        cues = self._encode(plain, offsets, 0).reshape(count, rules.known)
+        cues, states = plain.reshape(count, rules.known), np.zeros(count, np.int64)
         paths[:, : rules.known] = cues[:, ::order]
+        if self.layout.precoding:
+            coding.precode_cues(links, self.table, cues, paths, states)
         draws = np.zeros(paths.shape)
         if retrieval.seed is not None:
             np.random.default_rng(retrieval.seed).random(out=draws)
@@ -154,20 +157,10 @@ class TournamentMemory:
             walk(links, rules, new_sets(links), caches, *per_cue)
 
         over_chunks(work, count, CUES_PER_CHUNK)
-        self._decode(paths)
+        if self.layout.precoding:
+            coding.decode(self.table, self.layout.alphabet, states, paths)
         status, choices = np.full(count, "unchecked"), guessed.sum(axis=1)
         return Recall(paths[:, None, ::order], status, steps_left < 0, choices, resolved)
-
-    def _encode(self, plain: Array, offsets: Array, checks: int) -> Array:
-        if not (checks or self.layout.precoding):
-            return plain
-        coded = np.empty(len(plain) + checks * (len(offsets) - 1), np.int16)
-        coding.encode(self.table, self.layout.alphabet, checks, plain, offsets, coded)
-        return coded
-
-    def _decode(self, rows: Array) -> None:
-        if self.layout.precoding:
-            coding.decode(self.table, self.layout.alphabet, rows)
 
     def _densities(self) -> Array:
         counts: Array = np.bitwise_count(self.links).sum(axis=(2, 3))

@@ -17,7 +17,15 @@ from trajecta.memory.tournament.bits import (
     step,
     take_lowest,
 )
-from trajecta.memory.tournament.coding import EMPTY_HASH, absorb, check_symbol
+from trajecta.memory.tournament.coding import (
+    EMPTY_HASH,
+    LONGEST_VARIED,
+    absorb,
+    check_symbol,
+    first_states,
+    next_state,
+    undo_precoding,
+)
 
 # The columns of a cue's tally: sequences found, steps taken, ends tested, and the chance that
 # random check symbols would pass at the last end that was accepted.
@@ -50,18 +58,27 @@ def is_over(bounds: Bounds, found: Array, tally: Array) -> bool:
 
 
 @step
-def fits(links: Array, cluster: int, path: Array, length: int) -> bool:
-    """Whether a path that starts in `cluster` has all the links among its own symbols."""
-    for position in range(1, length):
-        cluster = cluster + 1 if cluster + 1 < len(links) else 0
-        if not is_linked(links, cluster, path, position):
+def fits(links: Array, table: Array, cluster: int, state: int, cue: Array, path: Array) -> bool:
+    """Whether the cue, precoded into `path` from this cluster and state, has all its own links."""
+    clusters, _, alphabet, _ = links.shape
+    for position in range(len(cue)):
+        path[position] = (cue[position] + state) % alphabet
+        if not is_linked(links, (cluster + position) % clusters, path, position):
             return False
+        state = next_state(table, alphabet, state, cue[position])
     return True
 
 
 @step
 def _test_end(
-    links: Array, bounds: Bounds, trail: Trail, end: int, found: Array, tally: Array
+    links: Array,
+    table: Array,
+    bounds: Bounds,
+    trail: Trail,
+    state: int,
+    end: int,
+    found: Array,
+    tally: Array,
 ) -> None:
     """Add the path to `found` if its check symbols follow it in the network."""
     clusters, _, alphabet, _ = links.shape
@@ -72,14 +89,16 @@ def _test_end(
         if not is_linked(links, position % clusters, path, position):
             return
     matches = int(tally[MATCHES])
-    for earlier in range(matches):  # a cue can occur twice in one sequence
+    match = found[matches]
+    undo_precoding(table, alphabet, state, path[:end], match)
+    for earlier in found[:matches]:  # a cue can occur twice in one sequence
         same = 0
-        while same < end and found[earlier, same] == path[same]:
+        while same < end and earlier[same] == match[same]:
             same += 1
-        if same == end and (end == bounds.longest or found[earlier, end] < 0):
+        if same == end and (end == len(match) or earlier[end] < 0):
+            for position in range(end):
+                match[position] = -1
             return
-    for position in range(end):
-        found[matches, position] = path[position]
     tally[MATCHES] += 1
     tally[CHANCE] = 1.0
     for position in range(end, end + bounds.checks):
@@ -89,9 +108,17 @@ def _test_end(
 
 @step
 def complete(
-    links: Array, bounds: Bounds, trail: Trail, known: int, found: Array, tally: Array
+    links: Array,
+    table: Array,
+    bounds: Bounds,
+    trail: Trail,
+    state: int,
+    known: int,
+    found: Array,
+    tally: Array,
 ) -> None:
-    """Find the stored sequences that start with the trail's first `known` symbols."""
+    """Find the stored sequences that start, from `state`, with the trail's `known` symbols."""
+    longest = min(bounds.longest, LONGEST_VARIED) if state else bounds.longest
     path, untried, hashes = trail
     hashes[0] = EMPTY_HASH
     for position in range(known):
@@ -101,11 +128,11 @@ def complete(
     while True:
         tally[STEPS] += 1
         if position >= bounds.shortest:
-            _test_end(links, bounds, trail, position, found, tally)
+            _test_end(links, table, bounds, trail, state, position, found, tally)
         if is_over(bounds, found, tally):
             return
         node = -1
-        if position < bounds.longest:
+        if position < longest:
             full_scorers(links, position % len(links), path, position, untried[position])
             node = take_lowest(untried[position])
         while node < 0:
@@ -121,6 +148,7 @@ def complete(
 @kernel
 def search_from_start(
     links: Array,
+    table: Array,
     bounds: Bounds,
     trail: Trail,
     cues: Array,
@@ -128,11 +156,11 @@ def search_from_start(
     found: Array,
     tallies: Array,
 ) -> None:
-    """Fill `found`, (cues, most matches, longest) of -1, from precoded cues laid end to end."""
+    """Fill `found`, (cues, most matches, longest) of -1, from cues laid end to end."""
     for row in range(len(found)):
-        known = offsets[row + 1] - offsets[row]
-        if known <= bounds.longest:
-            for position in range(known):
-                trail.path[position] = cues[offsets[row] + position]
-            if fits(links, np.int64(0), trail.path, known):
-                complete(links, bounds, trail, known, found[row], tallies[row])
+        cue = cues[offsets[row] : offsets[row + 1]]
+        for state in range(first_states(table, len(cue))):
+            if len(cue) > bounds.longest or is_over(bounds, found[row], tallies[row]):
+                break
+            if fits(links, table, np.int64(0), state, cue, trail.path):
+                complete(links, table, bounds, trail, state, len(cue), found[row], tallies[row])
