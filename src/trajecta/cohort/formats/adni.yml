@@ -31,6 +31,5 @@ measures:
   icv: ST10CV
 other_measures: none
 missing: [-4, -1]
-date_order: month_first
 repeats: average
 undated: exclude

@@ -47,6 +47,5 @@ measures:
 other_measures: none
 missing: [-4, -1]
 signed: [Years_bl, RAVLT_perc_forgetting, RAVLT_forgetting, RAVLT_learning, mPACCdigit, mPACCtrailsB]
-date_order: month_first
 repeats: average
 undated: exclude

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from trajecta.cohort.measures import POSSIBLE_AGES
 from trajecta.cohort.reading.dates import DAYS_A_YEAR
 from trajecta.cohort.reading.findings import Findings
+from trajecta.cohort.reading.frames import PLACE
 from trajecta.cohort.reading.mapping import OFFSETS
 
 PERSON = "_person"
@@ -35,6 +37,19 @@ def stated_ages(frame: pd.DataFrame) -> pd.Series:
     return age
 
 
+def possible_ages(frame: pd.DataFrame, findings: Findings) -> pd.Series:
+    """Which rows have an age that a person can have. Any other age is a problem."""
+    youngest, oldest = POSSIBLE_AGES
+    possible = frame["age"].between(youngest, oldest)
+    wrong = frame.loc[~possible & frame["age"].notna(), [PLACE, "age"]]
+    findings.refuse(
+        wrong[PLACE].to_numpy(),
+        f"gives an age outside {youngest:g} to {oldest:g}. Check its dates and their units.",
+        cell=lambda at: f"{wrong['age'].iloc[at]:.1f}",
+    )
+    return possible
+
+
 def visit_ages(frame: pd.DataFrame, findings: Findings) -> tuple[pd.Series, bool]:
     """Each row's age or NaN, and whether dates played a part in it."""
     clocks = [clock for clock in (OFFSET, "date") if clock in frame]
@@ -61,7 +76,7 @@ def visit_ages(frame: pd.DataFrame, findings: Findings) -> tuple[pd.Series, bool
 
 
 def _from_first_visit(frame: pd.DataFrame, age: pd.Series, clock: str) -> pd.Series:
-    """The age at the person's first visit that has both an age and this clock, plus the time since."""
+    """The first age that the person has with this clock, plus the time since."""
     person, time = frame[PERSON], frame[clock]
     first = time.where(age.notna()).groupby(person).transform("min")
     age_then = age.where(time == first).groupby(person).transform("min")

@@ -13,11 +13,17 @@ import pyarrow.compute as pc
 
 from trajecta.arrays import Array, Floats, Ints, Mask
 from trajecta.cohort.measures import name_key
-from trajecta.cohort.reading.dates import TIME_OF_DAY, AmbiguousDateError, DateOrder, read_day
+from trajecta.cohort.reading.dates import (
+    TIME_OF_DAY,
+    AmbiguousDateError,
+    DateOrder,
+    is_partial,
+    read_day,
+)
 from trajecta.cohort.reading.files import Cells
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.mapping import Cell
-from trajecta.cohort.reading.numbers import Reading, is_blank, read_numbers
+from trajecta.cohort.reading.numbers import Marks, Reading, is_blank, read_numbers
 from trajecta.cohort.writing import FORMULA_START
 
 CODED_MISSING = "codes for a missing value, read as missing"
@@ -54,7 +60,7 @@ class Field:
 
     def ids(self) -> pd.Series:
         """Exactly as written, but for spaces around them and a spreadsheet's apostrophe."""
-        text = self._text()
+        text = pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
         if pc.any(pc.starts_with(text, "'")).as_py():
             text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
         if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
@@ -99,10 +105,16 @@ class Field:
         for fault in sorted(set(filter(None, faults))):
             self.refuse(self._spread([found == fault for found in faults], False), fault)
         self._count_codes()
-        return np.append(days, np.nan)[self._codes]
+        partial = self._spread([is_partial(cell) for cell in self.distinct], False)
+        read = np.append(days, np.nan)[self._codes]
+        self.count(partial & ~np.isnan(read), "dates completed with a century, month or day")
+        return read
 
-    def numbers(self, marks: set[str], limits: tuple[float, float] | None) -> Floats:
+    def numbers(self, marks: Marks, limits: tuple[float, float] | None) -> Floats:
+        low, high = limits or (-np.inf, np.inf)
         values, readings = read_numbers(self.cells, marks)
+        if high < 1000 and Reading.AMBIGUOUS in readings:  # no mark can be for thousands
+            values, readings = read_numbers(self.cells, Marks(".,"))
         if readings.any():
             self.count(readings == Reading.BOUND, "values such as <200, read as their bound")
             self.refuse(readings == Reading.NOT_A_NUMBER, "is not a number. Correct or empty it.")
@@ -115,7 +127,6 @@ class Field:
             coded = np.isin(values, self.missing)
             self.count(coded, CODED_MISSING)
             values = np.where(coded, np.nan, values)
-        low, high = limits or (-np.inf, np.inf)
         impossible = (values < max(low, -_LARGEST)) | (values > min(high, _LARGEST))
         if impossible.any():
             span = f" ({low:g} to {high:g})" if np.isfinite(high) else ""
@@ -148,9 +159,6 @@ class Field:
 
     def _spread(self, each: list[float] | list[bool], empty: float) -> Array:
         return np.array([*each, empty])[self._codes]
-
-    def _text(self) -> Cells:
-        return pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
 
     def _is_code(self, cell: str) -> bool:
         return bool(self.missing) and label_key(cell) in map(label_key, self.missing)

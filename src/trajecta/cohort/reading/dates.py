@@ -34,6 +34,11 @@ def orders_shown(cells: Iterable[str]) -> set[DateOrder]:
     return orders
 
 
+def is_partial(cell: str) -> bool:
+    """Whether a date that `read_day` accepts leaves out its century, month or day."""
+    return bool(_YEAR_ALONE.fullmatch(cell)) or not re.search(r"\d{4}", cell)
+
+
 def read_day(cell: str, order: DateOrder | None, is_birth: bool) -> int:
     """The date as a day number; ValueError if it is none.
 

@@ -11,6 +11,7 @@ from trajecta.arrays import Ints
 from trajecta.cohort.table import FlowStep
 from trajecta.errors import UserError
 
+READ = "read"
 ROWS_LISTED = 20
 PROBLEMS_LISTED = 200
 _ROWS_A_FILE = 2**32
@@ -117,8 +118,8 @@ class Findings:
             raise ReadingError([problem for _, problem, _ in self._problems])
 
     def steps(self) -> list[FlowStep]:
-        """The counts, added up by cause."""
-        totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """The counts, added up by cause. Only READ and rows that were lost count `visits`."""
+        totals: defaultdict[str, Counter[str]] = defaultdict(Counter, {READ: Counter()})
         for _, step in self._counts:
             totals[step.what].update(people=step.people, visits=step.visits, values=step.values)
         return [FlowStep(what, **total) for what, total in totals.items()]

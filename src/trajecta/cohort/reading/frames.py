@@ -1,7 +1,7 @@
 """A table, through its mapping, to a frame whose columns have canonical names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import add
 
@@ -16,7 +16,7 @@ from trajecta.cohort.reading.dates import DateOrder, orders_shown
 from trajecta.cohort.reading.files import Cells
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.mapping import ROLES, Column, Format
-from trajecta.cohort.reading.numbers import decimal_marks
+from trajecta.cohort.reading.numbers import is_text, marks_shown
 from trajecta.cohort.reading.sheets import Layout, load_sheet
 from trajecta.errors import UserError, unknown_name
 
@@ -34,11 +34,15 @@ def measures_of(frame: pd.DataFrame) -> list[str]:
 def read_frame(
     layout: Layout,
     plan: dict[str, Column],
+    unasked: Iterable[str],
     format: Format,
     date_order: DateOrder | None,
     findings: Findings,
 ) -> pd.DataFrame:
-    """The `plan`'s columns and each row's PLACE. Dates are day numbers."""
+    """The `plan`'s columns and each row's PLACE. Dates are day numbers.
+
+    An `unasked` column that turns out to hold text is left out; in any other, text is a problem.
+    """
     used = {name: [key for key in plan[name].keys if key in layout.headers] for name in plan}
     sheet = load_sheet(layout, {key for keys in used.values() for key in keys}, findings)
     signed = set(map(header_key, format.signed))
@@ -49,7 +53,11 @@ def read_frame(
         return Field(name, cells, sheet.places, (*codes, *plan[name].missing), findings)
 
     fields = {name: [field(name, key) for key in keys] for name, keys in used.items()}
-    marks = decimal_marks(
+    for name in unasked:
+        if is_text(fields[name][0].cells):
+            findings.left[layout.headers[used[name][0]]] = "is not numeric"
+            del fields[name]
+    marks = marks_shown(
         part.cells
         for name, parts in fields.items()
         for part in parts
@@ -82,6 +90,12 @@ def read_frame(
             converted.append(convert(part, plan[name]))
         columns[name] = _combined(converted, plan[name].combine)
     return pd.DataFrame(columns, copy=False)
+
+
+def comparable(frame: pd.DataFrame) -> pd.DataFrame:
+    """With text as ordered categories, of which a group's least and greatest are quick to find."""
+    text = [name for name, kind in frame.dtypes.items() if kind == "str"]
+    return frame.astype(dict.fromkeys(text, pd.CategoricalDtype(ordered=True)))
 
 
 def joined_labels(first: pd.Series, second: pd.Series) -> pd.Series:

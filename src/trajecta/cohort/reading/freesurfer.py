@@ -8,11 +8,11 @@ import pandas as pd
 
 from trajecta.cohort.measures import canonical_name, is_imaging
 from trajecta.cohort.reading.files import Table, as_utf8, read_bytes, unreadable
-from trajecta.cohort.reading.findings import Findings
+from trajecta.cohort.reading.findings import READ, Findings
 from trajecta.cohort.reading.frames import PLACE, measures_of
 from trajecta.cohort.reading.mapping import Format
 
-STATS_FILES = ("aseg.stats", "lh.aparc.stats", "rh.aparc.stats")
+_STATS_FILES = ("aseg.stats", "lh.aparc.stats", "rh.aparc.stats")
 TABLE_CORNERS = (
     "Measure:volume",
     *(f"{side}.aparc.{kind}" for side in ("lh", "rh") for kind in ("thickness", "volume", "area")),
@@ -31,7 +31,15 @@ def table_format(table: Table) -> Format | None:
     return Format.parse(entries | {"other_measures": "imaging"}, "FreeSurfer")
 
 
-def read_stats(paths: list[Path], findings: Findings) -> pd.DataFrame:
+def read_stats(source: Path, findings: Findings) -> pd.DataFrame:
+    """From one .stats file, or from those in a scan's folder or a subjects folder."""
+    paths = [source]
+    if source.is_dir():
+        patterns = (start + name for start in ("", "stats/", "*/stats/") for name in _STATS_FILES)
+        paths = sorted(path for pattern in patterns for path in source.glob(pattern))
+    if not paths:
+        raise unreadable(source, f"holds none of {', '.join(_STATS_FILES)}.")
+    findings.count(READ, visits=len(paths))
     rows = []
     for path in paths:
         try:
@@ -60,7 +68,10 @@ def _stats(lines: list[str]) -> dict[str, object]:
     for parts in (rest.split(",") for key, _, rest in notes if key == "Measure"):
         name = parts[1].split()[0]
         kind = _APARC_TOTALS.get(name)
-        values[f"{side}_{name}_{kind}" if kind else name] = parts[-2]
+        if kind:
+            values[f"{side}_{name}_{kind}"] = parts[-2]
+        elif not side or canonical_name(name) == "icv":  # other totals are aseg.stats' to give
+            values[name] = parts[-2]
     for region in regions:
         name = region["StructName"]
         if side:

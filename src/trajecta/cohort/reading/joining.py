@@ -8,10 +8,11 @@ import pandas as pd
 from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.reading.ages import OFFSET, PERSON
 from trajecta.cohort.reading.dates import DAYS_A_YEAR
-from trajecta.cohort.reading.findings import Findings
-from trajecta.cohort.reading.frames import PLACE, measures_of
+from trajecta.cohort.reading.findings import READ, Findings
+from trajecta.cohort.reading.frames import PLACE, comparable, measures_of
 from trajecta.cohort.reading.selection import ONCE_A_PERSON, PERSONAL
 
+NOT_A_VISIT = "rows that only date a visit or describe a person"
 TABLE = "_table"
 _CALENDAR = -1  # the TABLE of rows that only say when a visit was
 _TIMES = ("age", "rounded_age", "date", OFFSET)
@@ -34,34 +35,37 @@ def sort_tables(
                 findings.leave(name, ONCE_A_PERSON, forget=False)
             person = frame.drop(columns=findings_of_a_visit)
             people.append(person.rename(columns={"age": "baseline_age"}))
+            findings.count(NOT_A_VISIT, visits=len(frame))
         elif not findings_of_a_visit:
             people.append(frame.drop(columns=["site"], errors="ignore"))
             if times:
                 calendars.append(frame.assign(**{TABLE: _CALENDAR}))
+            else:
+                findings.count(NOT_A_VISIT, visits=len(frame))
         elif "visit" not in frame and "diagnosis" not in frame and all(map(is_imaging, measures)):
             scans.append(frame)
         else:
             visits.append(frame.assign(**{TABLE: number}))
-    if not visits:
-        return (
-            [frame.assign(**{TABLE: 0}) for frame in calendars or scans],
-            people,
-            scans * bool(calendars),
-        )
-    return [*visits, *calendars], people, scans
+    if visits:
+        return [*visits, *calendars], people, scans
+    if calendars:
+        return [frame.assign(**{TABLE: 0}) for frame in calendars], people, scans
+    return scans, people, []
 
 
 def add_people(
     visits: pd.DataFrame, people: Sequence[pd.DataFrame], tolerant: bool, findings: Findings
 ) -> None:
     """Fill in what tables of people say about the person of each visit."""
-    facts = pd.concat(people, ignore_index=True)
+    facts = comparable(pd.concat(people, ignore_index=True))
     names = [name for name in (*PERSONAL, "site") if name in facts]
     known = facts["subject"].isin(visits["subject"])
-    findings.count("people with no visit", people=facts.loc[~known, "subject"].nunique())
+    for what in (READ, "people with no visit"):
+        findings.count(what, people=facts.loc[~known, "subject"].nunique())
     for name in names:
         agreed = _agreed(facts, "subject", name, tolerant, findings).groupby(facts["subject"]).min()
-        filled = visits["subject"].map(agreed).astype(agreed.dtype)
+        kind = "str" if isinstance(agreed.dtype, pd.CategoricalDtype) else "float64"
+        filled = visits["subject"].map(agreed.astype(kind)).astype(kind)
         visits[name] = visits[name].fillna(filled) if name in visits else filled
 
 
@@ -102,7 +106,7 @@ def date_by_code(visits: pd.DataFrame, window_days: float, findings: Findings) -
         together = ~reused.groupby(code).transform("max").fillna(False).astype(bool)
         together &= (last - first) * DAYS_A_YEAR <= window_days + 1e-6
         findings.count(
-            "parts of a visit, dated by its last part", visits=(together & (age < last)).sum()
+            "parts of a visit, dated by its last part", values=(together & (age < last)).sum()
         )
         moved = together | (code.notna() & age.isna())
         for name in {"age", "date", OFFSET} & set(visits.columns):
@@ -110,5 +114,5 @@ def date_by_code(visits: pd.DataFrame, window_days: float, findings: Findings) -
             given = own.where(~calendar).groupby(code).transform("max")
             given = given.fillna(own.groupby(code).transform("min"))
             visits[name] = np.where(moved, given, own)
-    findings.count("rows that only date a visit or describe a person", visits=calendar.sum())
+    findings.count(NOT_A_VISIT, visits=calendar.sum())
     return visits[~calendar].reset_index(drop=True)

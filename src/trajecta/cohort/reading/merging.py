@@ -7,7 +7,7 @@ from trajecta.arrays import Floats
 from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.reading.ages import PERSON
 from trajecta.cohort.reading.findings import Findings
-from trajecta.cohort.reading.frames import LEVELS, PLACE, measures_of
+from trajecta.cohort.reading.frames import LEVELS, PLACE, comparable, measures_of
 from trajecta.cohort.table import RESERVED_COLUMNS
 
 _YEARS_A_PERSON = 128  # more than any age
@@ -21,6 +21,10 @@ def in_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.take(np.argsort(keys)).reset_index(drop=True)
 
 
+def people_in(ordered: pd.DataFrame) -> int:
+    return int(np.count_nonzero(np.diff(ordered[PERSON], prepend=-1)))
+
+
 def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.DataFrame:
     """Rows of one person and age become one. Measures that differ are averaged or refused."""
     keys = _visit_keys(frame)
@@ -28,7 +32,7 @@ def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.
     if not repeats.any():
         return frame
     involved = repeats | np.roll(repeats, -1)
-    rows = frame[involved].reset_index(drop=True)
+    rows = comparable(frame[involved].reset_index(drop=True))
     visit = np.cumsum(~repeats[involved])
     measures = measures_of(frame)
     if average and "scanner" in rows:
@@ -51,7 +55,7 @@ def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.
         else:
             findings.count(f"values of {name} that differ within one visit", values=wrong.sum())
     findings.count("rows merged into another row of the same visit", visits=repeats.sum())
-    return in_order(pd.concat([frame[~involved], merged]))
+    return in_order(pd.concat([frame[~involved], merged.astype(frame.dtypes.to_dict())]))
 
 
 def _visit_keys(frame: pd.DataFrame) -> Floats:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -17,11 +18,8 @@ _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 is a thousand and more, or one and a bit
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _BOUND = re.compile(r"[<>≤≥]=?\s*(.+)|(.+)\+")
-_DECIMAL_EVIDENCE = {
-    ",": r"^\s*[-+]?(\d+,\d+|\d{1,3}([. \x{a0}\x{202f}]\d{3})+,\d+|\d{1,3}(\.\d{3}){2,})\s*$",
-    ".": r"^\s*[-+]?(\d+\.\d+|\d{1,3}([, \x{a0}\x{202f}]\d{3})+\.\d+|\d{1,3}(,\d{3}){2,})\s*$",
-}
-_CELLS_SAMPLED = 200_000
+_TABLE_SAMPLE = 100_000
+_COLUMN_SAMPLE = 1000
 
 
 class Reading(IntEnum):
@@ -33,46 +31,69 @@ class Reading(IntEnum):
     NOT_A_NUMBER = 3
 
 
+@dataclass(frozen=True)
+class Marks:
+    """What a table's other cells prove that a point and a comma are used for."""
+
+    decimal: str = "."
+    thousands: str = ""
+
+    def is_decimal(self, mark: str) -> bool:
+        return mark in self.decimal and mark not in self.thousands
+
+
 def is_blank(text: str) -> bool:
     return text.strip().casefold() in _BLANKS
 
 
-def decimal_marks(columns: Iterable[Cells]) -> set[str]:
-    """The decimal marks that the top of these columns shows beyond doubt."""
+def marks_shown(columns: Iterable[Cells]) -> Marks:
     text = [cells for cells in columns if cells.type == pa.string()]
-    rows = _CELLS_SAMPLED // max(len(text), 1)
+    rows = _TABLE_SAMPLE // max(len(text), 1)
     cells = pa.chunked_array([part for cells in text for part in cells[:rows].chunks], pa.string())
-    if not _any_holds(cells, ","):
-        return {"."}
-    cells = cells.filter(pc.invert(pc.match_substring_regex(cells, rf"^\s*{_EITHER}\s*$")))
-    return {
+    if not _any(cells, r",|\.\d{3}\.\d"):
+        return Marks()
+    cells = pc.utf8_trim_whitespace(cells)
+    cells = cells.filter(pc.invert(pc.match_substring_regex(cells, f"^{_EITHER}$")))
+    decimal = [mark for mark in ".," if _any(cells, rf"^[-+]?\d+[{mark}]\d+$")]
+    thousands = [
         mark
-        for mark, pattern in _DECIMAL_EVIDENCE.items()
-        if pc.any(pc.match_substring_regex(cells, pattern)).as_py()
-    }
+        for mark, other in (".,", ",.")
+        if _any(cells, rf"^[-+]?\d{{1,3}}([{mark}]\d{{3}})+([{mark}]\d{{3}}|[{other}]\d+)$")
+    ]
+    decimal += ["," if mark == "." else "." for mark in thousands]
+    return Marks("".join(decimal) or ".", "".join(thousands))
 
 
-def read_numbers(cells: Cells, marks: Set[str]) -> tuple[Floats, Ints]:
-    """Each cell's value, or NaN, and its Reading. `marks` are the table's decimal marks."""
+def is_text(cells: Cells) -> bool:
+    """Whether words outnumber numbers, judged on cells from all down the column."""
+    top = cells[:_COLUMN_SAMPLE].drop_null()
+    if cells.null_count == len(cells) or (len(top) and _cast(top) is not None):
+        return False
+    held = cells.drop_null()
+    sample = held.take(np.arange(0, len(held), len(held) // _COLUMN_SAMPLE + 1))
+    values, readings = read_numbers(sample, Marks(".,"))
+    return bool((readings == Reading.NOT_A_NUMBER).sum() > np.isfinite(values).sum())
+
+
+def read_numbers(cells: Cells, marks: Marks) -> tuple[Floats, Ints]:
+    """Each cell's value, or NaN, and its Reading."""
     readings = np.zeros(len(cells), dtype=np.int8)
     if cells.type != pa.string():
         return cells.cast(pa.float64()).to_numpy(), readings
-    if len(marks) > 1:
-        marks = decimal_marks([cells]) or marks
-    text = cells
-    if marks == {","} and not _any_holds(cells, "."):
+    text, plain = cells, _PLAIN
+    if marks.is_decimal(",") and (marks.is_decimal(".") or not _any(cells, r"\.")):
         text = pc.replace_substring(cells, ",", ".")
-    points_are_decimal = "," not in marks or text is not cells
-    if points_are_decimal:
-        try:
-            # A failing cast is slow, so the top of the column is tried first.
-            text[:1000].cast(pa.float64())
-            return text.cast(pa.float64()).to_numpy(), readings
-        except pa.ArrowInvalid:
-            text = pc.utf8_trim_whitespace(text)
-    plain = pc.match_substring_regex(text, f"^({_PLAIN})$" if points_are_decimal else r"^\d+$")
-    values = pc.if_else(plain, text, None).cast(pa.float64()).to_numpy().copy()
-    rows = np.flatnonzero(~plain.fill_null(True).to_numpy())
+    elif not marks.is_decimal("."):
+        plain = r"\d+"
+    # A cast that fails is slow, so the top of the column is tried first.
+    if plain == _PLAIN and _cast(text[:_COLUMN_SAMPLE]) is not None:
+        values = _cast(text)
+        if values is not None:
+            return values, readings
+    text = pc.utf8_trim_whitespace(text)
+    is_plain = pc.match_substring_regex(text, f"^({plain})$")
+    values = pc.if_else(is_plain, text, None).cast(pa.float64()).to_numpy().copy()
+    rows = np.flatnonzero(~is_plain.fill_null(True).to_numpy())
     if len(rows):
         others = cells.take(rows).combine_chunks().dictionary_encode()
         read = np.array([_number(cell, marks) for cell in others.dictionary.to_pylist()])
@@ -80,11 +101,19 @@ def read_numbers(cells: Cells, marks: Set[str]) -> tuple[Floats, Ints]:
     return values, readings
 
 
-def _any_holds(cells: Cells, character: str) -> bool:
-    return bool(pc.any(pc.match_substring(cells, character)).as_py())
+def _cast(text: Cells) -> Floats | None:
+    try:
+        values: Floats = text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return values
 
 
-def _number(cell: str, marks: Set[str]) -> tuple[float, Reading]:
+def _any(cells: Cells, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _number(cell: str, marks: Marks) -> tuple[float, Reading]:
     text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
     if is_blank(text):
         return np.nan, Reading.PLAIN
@@ -93,9 +122,9 @@ def _number(cell: str, marks: Set[str]) -> tuple[float, Reading]:
         text, reading = bound[1] or bound[2], Reading.BOUND
     if re.fullmatch(_EITHER, text):
         mark = text[-4]
-        if len(marks) > 1 or (not marks and mark == ","):
+        if (mark in marks.decimal) == (mark in marks.thousands):
             return np.nan, Reading.AMBIGUOUS
-        if marks and mark not in marks:
+        if mark in marks.thousands:
             text = text.replace(mark, "")
     elif grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")

@@ -65,7 +65,7 @@ def _raw(path: Path, findings: Findings) -> tuple[list[str], Genotypes]:
                 rows.append(row.translate(_COUNTS))
     findings.refuse(
         findings.places(path, np.array(wrong, dtype=np.int64)),
-        f"does not have {len(names)} counts, each 0, 1, 2 or NA. Export hard calls with --recode A.",
+        f"does not have {len(names)} counts, each 0, 1, 2 or NA. Export it with --recode A.",
     )
     findings.raise_problems()
     counts = np.frombuffer(b"".join(rows), dtype=np.int8).reshape(len(rows), len(names))

@@ -43,9 +43,10 @@ def identify(scans: pd.DataFrame, visits: pd.DataFrame, findings: Findings) -> p
         for start, rest in _splits(name):
             if start in people:
                 person = people[start] if person is None else person
-                if not is_timed and (time := _time_in(rest)):
-                    return {PERSON: person} | time
                 code = code or (visit_code(rest) if rest else "")
+                time = {clock: at for clock, at in _time_in(rest).items() if clock in clocks}
+                if time and not is_timed:
+                    return {PERSON: person} | time
                 break
         if person is None or is_timed:
             return {} if person is None else {PERSON: person}
@@ -53,9 +54,10 @@ def identify(scans: pd.DataFrame, visits: pd.DataFrame, findings: Findings) -> p
             PERSON: person
         }
 
-    timed = (
-        column(scans, "age").notna() | column(scans, "date").notna() | column(scans, OFFSET).notna()
-    )
+    # A clock is of use only where the visits keep it too, or say where it starts.
+    starts = {"date": "birth_date", OFFSET: "baseline_age"}
+    clocks = [clock for clock, start in starts.items() if clock in visits or start in visits]
+    timed = scans.reindex(columns=["age", *clocks]).notna().any(axis=1)
     ids = scans.reindex(columns=["scan", "subject", "visit"]).astype("str").fillna("")
     located = map(locate, ids["scan"], ids["subject"], ids["visit"], timed)
     found = pd.DataFrame(list(located), scans.index, [PERSON, "age", "date", OFFSET], float)
@@ -79,7 +81,8 @@ def _visits_by(visits: pd.DataFrame, keys: list[str]) -> dict[tuple[object, ...]
     """The visit that each value of `keys` picks out, where it picks out just one."""
     if not set(keys) <= set(visits.columns):
         return {}
-    single = visits.dropna(subset=keys).drop_duplicates(keys, keep=False)
+    single = visits[list({*keys, PERSON, "age"})].dropna().drop_duplicates()
+    single = single.drop_duplicates(keys, keep=False)
     found = zip(single[PERSON].tolist(), single["age"].tolist(), strict=True)
     values = zip(*(single[key].tolist() for key in keys), strict=True)
     return {

@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from trajecta.cohort.reading.ages import CLOCKS, OFFSET, PERSON, column, stated_ages
+from trajecta.cohort.reading.ages import CLOCKS, OFFSET, PERSON, column, possible_ages, stated_ages
 from trajecta.cohort.reading.dates import DAYS_A_YEAR
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.frames import PLACE, joined_labels, measures_of
-from trajecta.cohort.reading.mapping import PERSON_TIMES, Format
+from trajecta.cohort.reading.joining import NOT_A_VISIT
+from trajecta.cohort.reading.mapping import OUTCOMES, PERSON_TIMES, TRAITS, Format
 from trajecta.cohort.reading.merging import in_order, merge_repeats
 from trajecta.cohort.reading.scan_ids import LONGITUDINAL, identify
 
@@ -35,6 +36,8 @@ def add_scans(
     merged = merge_repeats(
         in_order(pd.concat([visits, scans])), format.repeats == "average", findings
     )
+    for name in merged.columns.intersection([*TRAITS, *OUTCOMES, "site"]):
+        merged[name] = merged[name].groupby(merged[PERSON]).ffill()
     if _SCANNER in merged:
         version = merged.pop(_SCANNER).astype("str")
         merged["scanner"] = (
@@ -55,7 +58,7 @@ def _described(tables: Sequence[pd.DataFrame], findings: Findings) -> pd.DataFra
     superseded = ~is_longitudinal & name.isin([*name[is_longitudinal], *parts[2][is_longitudinal]])
     findings.count("scans replaced by their longitudinal run", visits=superseded.sum())
     for index in indexes:
-        findings.count("rows that only date a visit or describe a person", visits=len(index))
+        findings.count(NOT_A_VISIT, visits=len(index))
         index = index.drop_duplicates(index.columns.drop(PLACE).tolist()).dropna(subset="scan")
         twice = index["scan"].duplicated(keep=False)
         findings.refuse(index.loc[twice, PLACE].to_numpy(), "one scan is listed twice.", "scan")
@@ -112,7 +115,7 @@ def _timed(
         "scans kept as visits of their own": ~joined & ~undated,
     }.items():
         findings.count(what, values=len(scans.loc[which, [PERSON, "age"]].drop_duplicates()))
-    return scans[~undated]
+    return scans[possible_ages(scans, findings)]
 
 
 def _nearest(

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from trajecta.arrays import Floats, Ints
 from trajecta.cohort.measures import canonical_name, header_key, is_imaging, possible_range
@@ -34,6 +33,7 @@ _OUTCOME_NAME = re.compile(
 )
 # A column that changes for fewer people than this is a constant with a few slips in it.
 _LEAST_SHARE_VARYING = 0.05
+_FEWEST_PEOPLE_TO_DOUBT = 10  # a known instrument may well stand still for fewer than this
 _FEWEST_STEPS_OF_A_CLOCK = 5
 _CLOCK_CORRELATION = 0.95
 
@@ -88,18 +88,6 @@ def _why_not(name: str, format: Format, is_mapped: bool) -> str:
     return "is named like an outcome" if _OUTCOME_NAME.fullmatch(name) else ""
 
 
-def leave_text(frame: pd.DataFrame, names: Sequence[str], findings: Findings) -> pd.DataFrame:
-    """Without the unfamiliar columns in which words outnumber numbers."""
-    text = [
-        name
-        for name in names
-        if possible_range(name) is None and len(findings.refused(name)) > frame[name].count()
-    ]
-    for name in text:
-        findings.leave(name, "is not numeric")
-    return frame.drop(columns=text)
-
-
 def why_not_a_trajectory(name: str, values: Floats, person: Ints, age: Floats) -> str:
     """Why an unfamiliar column should not be trained on, or "". Rows are in the cohort's order."""
     held = ~np.isnan(values)
@@ -108,10 +96,12 @@ def why_not_a_trajectory(name: str, values: Floats, person: Ints, age: Floats) -
     elapsed = np.diff(age)
     within = (person[1:] == person[:-1]) & (elapsed > 0)
     steps, owners = np.diff(values)[within], person[1:][within]
+    if possible_range(name) and _people(owners) < _FEWEST_PEOPLE_TO_DOUBT:
+        return ""
     if not steps.any() or _people(owners[steps != 0]) < _LEAST_SHARE_VARYING * _people(owners):
         return "does not vary within people"
     one_way = steps.min() >= 0 or steps.max() <= 0
-    if one_way and possible_range(name) is None and len(steps) >= _FEWEST_STEPS_OF_A_CLOCK:
+    if one_way and not possible_range(name) and len(steps) >= _FEWEST_STEPS_OF_A_CLOCK:
         elapsed = elapsed[within]
         correlation = abs(steps @ elapsed) / np.sqrt((steps @ steps) * (elapsed @ elapsed))
         if correlation > _CLOCK_CORRELATION or (np.abs(steps) == 1).all():

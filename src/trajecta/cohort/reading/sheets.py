@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from trajecta.arrays import Ints
 from trajecta.cohort.measures import canonical_name, header_key
 from trajecta.cohort.reading.files import Cells, Table
-from trajecta.cohort.reading.findings import Findings
+from trajecta.cohort.reading.findings import READ, Findings
 
 SUBJECT_IN_PATH = "participant_id"
 _WAVE_ENDING = re.compile(r"(.+?)(_?(?:w|wave|v|visit|t|m|y|ses|fu)?_?\d+|_bl|_baseline)")
@@ -54,6 +54,8 @@ def _layout(tables: list[Table], time_keys: Set[str], known: Set[str]) -> Layout
     if time_keys.isdisjoint(first.keys):
         matches = filter(None, map(_WAVE_ENDING.fullmatch, names))
         endings = [match[2] for match in matches if header_key(match[1]) in time_keys]
+    if not any(ending[-1].isdigit() for ending in endings):
+        endings = []  # a lone age_bl is a baseline's age
     endings = sorted(set(endings), key=lambda ending: (-len(ending), ending))
     headers: dict[str, str] = {}
     positions: dict[str, dict[str, list[int]]] = {}
@@ -96,7 +98,9 @@ def load_sheet(layout: Layout, keys: Set[str], findings: Findings) -> Sheet:
         subjects = [table.path.name.removesuffix("_sessions.tsv") for table in layout.tables]
         owners = pa.array(np.repeat(subjects, [len(rows) for _, rows in loaded]), pa.string())
         columns[key] = pa.chunked_array([owners] * max(len(layout.waves), 1))
-    return _without_empty_rows(Sheet(columns, np.tile(places, len(layout.waves) or 1)), findings)
+    places = np.tile(places, len(layout.waves) or 1)
+    findings.count(READ, visits=len(places))
+    return _without_empty_rows(Sheet(columns, places), findings)
 
 
 def _stacked(parts: Sequence[Cells]) -> Cells:

@@ -1,6 +1,6 @@
 """One study's files, and what was made of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import Field
 
@@ -39,3 +39,4 @@ class Description:
     format: str
     taken: tuple[str, ...]  # measures
     left: dict[str, str]  # header: why it is not a measure
+    roles: dict[str, str] = field(default_factory=dict)  # such as birth_date: its header

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from trajecta.cohort.histories import STAGES
-from trajecta.cohort.measures import canonical_name, is_volume
+from trajecta.cohort.measures import canonical_name, is_volume, possible_range
 from trajecta.cohort.reading.ages import PERSON, column
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.frames import LEVELS, measures_of
-from trajecta.cohort.reading.mapping import Format, load_format
-from trajecta.cohort.reading.merging import merge_repeats
+from trajecta.cohort.reading.mapping import ROLES, Format, load_format
+from trajecta.cohort.reading.merging import merge_repeats, people_in
 from trajecta.cohort.reading.plink import genotypes_of
 from trajecta.cohort.reading.scan_ids import people_by_id
 from trajecta.cohort.reading.scans import add_scans
@@ -26,6 +26,8 @@ from trajecta.cohort.table import RESERVED_COLUMNS, Cohort, FlowStep
 SIMULATED_PREFIX = "SIM-"
 
 
+# Columns are kept as separate arrays, which saves copying them; pandas would warn of that.
+@pd.option_context("mode.performance_warnings", False)
 def read_study(source: Source, root: Path, for_training: bool) -> Description:
     """Only for training may what is read about one person depend on the others."""
     findings = Findings()
@@ -37,18 +39,18 @@ def read_study(source: Source, root: Path, for_training: bool) -> Description:
     frames = reader.visit_frames(tables)
     del tables  # the files' bytes
     scans = [frame for scan in source.scans for frame in reader.scan_frames(root / scan)]
-    rows_read = sum(map(len, [*frames, *scans]))
 
     visits, scans, subjects = dated_visits(path, frames, scans, format, source, findings)
     if for_training and wanted is None and format.other_measures == "varying":
         visits = _keep_trajectories(visits, format, findings)
-    visits = merge_repeats(visits, format.repeats == "average", findings)
-    if scans and len(visits):
+    if scans:
         visits = add_scans(visits, scans, format, source.join_window_days, findings)
+    else:
+        visits = merge_repeats(visits, format.repeats == "average", findings)
     visits = _with_chosen_measures(visits, wanted, source.sum_sides, for_training, findings)
     findings.raise_problems()
 
-    people = int(np.count_nonzero(np.diff(visits[PERSON], prepend=-1)))
+    people = people_in(visits)
     genotypes = None
     if source.genotypes:
         numbered = visits.assign(**{PERSON: pd.factorize(visits[PERSON])[0]})
@@ -56,21 +58,17 @@ def read_study(source: Source, root: Path, for_training: bool) -> Description:
         genotypes = genotypes_of(root / source.genotypes, people_by_id(numbered), people, findings)
     table = _canonical(visits, subjects, findings)
     findings.count("columns left out", values=len(findings.left))
-    steps = findings.steps()
-    rows_read += sum(step.visits for step in steps if step.what == "empty rows")
+
     cohort = Cohort(
         table,
         study=source.study or format.name,
         simulated=bool(subjects.str.startswith(SIMULATED_PREFIX).all()),
         genotypes=genotypes,
-        flow=(
-            FlowStep("read", len(subjects), rows_read),
-            *steps,
-            FlowStep("in the cohort", people, len(table)),
-        ),
+        flow=(*findings.steps(), FlowStep("in the cohort", people, len(table))),
         provenance={"format": format.name},
     )
-    return Description(cohort, format.name, cohort.measures, findings.left)
+    roles = {name: header for name, header in findings.headers.items() if name in ROLES}
+    return Description(cohort, format.name, cohort.measures, findings.left, roles)
 
 
 def _wanted(measures: Sequence[str] | None, for_training: bool) -> list[str] | None:
@@ -85,10 +83,14 @@ def _keep_trajectories(visits: pd.DataFrame, format: Format, findings: Findings)
     reasons = {
         name: why_not_a_trajectory(name, visits[name].to_numpy(), person, age)
         for name in measures_of(visits)
-        # A column with problems cannot be judged until they are put right.
         if name != "icv" and name not in format.measures and visits[name].count()
     }
-    left = [name for name, why in reasons.items() if why and not len(findings.refused(name))]
+    # A known instrument with wrong cells cannot be judged until they are put right.
+    left = [
+        name
+        for name, why in reasons.items()
+        if why and not (possible_range(name) and len(findings.refused(name)))
+    ]
     for name in left:
         findings.leave(name, reasons[name])
     return visits.drop(columns=left)

@@ -6,22 +6,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from trajecta.cohort.measures import header_key
+from trajecta.cohort.measures import header_key, is_imaging, possible_range
 from trajecta.cohort.reading import freesurfer
 from trajecta.cohort.reading.ages import add_offset
+from trajecta.cohort.reading.containers import open_tables
 from trajecta.cohort.reading.dates import DateOrder
-from trajecta.cohort.reading.files import Table, open_tables, unreadable
+from trajecta.cohort.reading.files import Table, unreadable
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.frames import measures_of, read_frame
 from trajecta.cohort.reading.mapping import (
     CANONICAL,
+    ROLES,
     VISIT_TIMES,
     Format,
     built_in_format,
     recognisable_keys,
     recognise,
 )
-from trajecta.cohort.reading.selection import leave_text, plan_columns
+from trajecta.cohort.reading.selection import plan_columns
 from trajecta.cohort.reading.sheets import Layout, layouts
 
 
@@ -63,29 +65,12 @@ class Reader:
 
     def scan_frames(self, path: Path) -> list[pd.DataFrame]:
         """From a table of scans, a qdec table, a .stats file or a FreeSurfer subjects folder."""
-        if path.is_dir() or path.suffix.lower() == ".stats":
-            patterns = [
-                start + name
-                for start in ("", "stats/", "*/stats/")
-                for name in freesurfer.STATS_FILES
-            ]
-            files = (
-                [file for each in patterns for file in sorted(path.glob(each))]
-                if path.is_dir()
-                else [path]
-            )
-            if not files:
-                raise unreadable(path, f"holds none of {', '.join(freesurfer.STATS_FILES)}.")
-            stats = freesurfer.read_stats(files, self.findings)
-            unwanted = [
-                name
-                for name in measures_of(stats)
-                if self.wanted is not None and name not in self.wanted
-            ]
-            return [
-                freesurfer.without_absent_structures(stats.drop(columns=unwanted), self.findings)
-            ]
-        return [self._scan_frame(table) for table in open_study(path, self.format)[0]]
+        if not path.is_dir() and path.suffix.lower() != ".stats":
+            return [self._scan_frame(table) for table in open_study(path, self.format)[0]]
+        stats = freesurfer.read_stats(path, self.findings)
+        if self.wanted is not None:
+            stats = stats.drop(columns=list(set(measures_of(stats)) - set(self.wanted)))
+        return [freesurfer.without_absent_structures(stats, self.findings)]
 
     def _scan_frame(self, table: Table) -> pd.DataFrame:
         own = freesurfer.table_format(table)
@@ -105,12 +90,16 @@ class Reader:
 
     def _frame(self, layout: Layout, format: Format) -> pd.DataFrame:
         plan = plan_columns(layout, format, self.wanted, self.findings)
-        frame = read_frame(layout, plan, format, self.date_order, self.findings)
+        unasked = [
+            name
+            for name in plan
+            if self.wanted is None
+            and name not in (*ROLES, *format.measures)
+            and (possible_range(name) is None or is_imaging(name))
+        ]
+        frame = read_frame(layout, plan, unasked, format, self.date_order, self.findings)
         add_offset(frame)
-        if self.wanted is not None:
-            return frame
-        unfamiliar = [name for name in measures_of(frame) if name not in format.measures]
-        return leave_text(frame, unfamiliar, self.findings)
+        return frame
 
     def _refuse_header(self, layout: Layout, what: str, roles: Sequence[str]) -> None:
         choices = (column for role in roles for column in self.format.columns.get(role, ()))

@@ -5,16 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trajecta.cohort.measures import POSSIBLE_AGES
-from trajecta.cohort.reading.ages import PERSON, visit_ages
-from trajecta.cohort.reading.findings import Findings
+from trajecta.cohort.reading.ages import PERSON, possible_ages, visit_ages
+from trajecta.cohort.reading.files import unreadable
+from trajecta.cohort.reading.findings import READ, Findings
 from trajecta.cohort.reading.frames import PLACE, measures_of
 from trajecta.cohort.reading.joining import TABLE, add_people, date_by_code, sort_tables, spread
 from trajecta.cohort.reading.mapping import OUTCOMES, PERSON_TIMES, VISIT_TIMES, Format
-from trajecta.cohort.reading.merging import in_order
+from trajecta.cohort.reading.merging import in_order, people_in
 from trajecta.cohort.reading.source import Source
-
-_YOUNGEST, _OLDEST = POSSIBLE_AGES
 
 
 def dated_visits(
@@ -38,6 +36,7 @@ def dated_visits(
         add_people(visits, people, tolerant, findings)
     person, subjects = pd.factorize(visits.pop("subject"), sort=True)
     visits = pd.concat([visits, pd.Series(person, name=PERSON)], axis=1)
+    findings.count(READ, people=len(subjects))
     spread(visits, (*PERSON_TIMES, *OUTCOMES), tolerant, findings)
 
     age, used_dates = visit_ages(visits, findings)
@@ -49,9 +48,10 @@ def dated_visits(
         visits = date_by_code(visits, source.join_window_days, findings)
     visits = _with_ages(visits, format, findings)
     if visits.empty:
-        findings.refuse_file(path, "has no visit with an age, or with the dates to work one out.")
         findings.raise_problems()
+        raise unreadable(path, "has no visit with an age, or with the dates to work one out.")
     visits = in_order(visits)
+    findings.count("people with no dated visit", people=len(subjects) - people_in(visits))
     if scans:
         visits["subject"] = subjects.take(visits[PERSON])
     return visits, scans, pd.Index(subjects)
@@ -70,18 +70,13 @@ def _with_ids(frame: pd.DataFrame, findings: Findings) -> pd.DataFrame:
 
 def _with_ages(visits: pd.DataFrame, format: Format, findings: Findings) -> pd.DataFrame:
     age, places = visits["age"].to_numpy(), visits[PLACE].to_numpy()
-    impossible = (age < _YOUNGEST) | (age > _OLDEST)
-    findings.refuse(
-        places[impossible],
-        f"gives an age outside {_YOUNGEST:g} to {_OLDEST:g}. Check its dates and their units.",
-        cell=lambda at: f"{age[impossible][at]:.1f}",
-    )
+    possible = possible_ages(visits, findings)
     if "death_age" in visits:
         # An age at death is often in whole years.
         late = age >= visits["death_age"].to_numpy() + 1
         findings.refuse(places[late], "is before this visit's age. Correct one.", "death_age")
     undated = np.isnan(age)
-    if not (undated | impossible).any():
+    if possible.all():
         return visits
     content = visits.columns.intersection([*measures_of(visits), "diagnosis"])
     lost = undated & visits[content].notna().any(axis=1).to_numpy()
@@ -93,10 +88,7 @@ def _with_ages(visits: pd.DataFrame, format: Format, findings: Findings) -> pd.D
             "Fill it in, or remove the row.",
             next((name for name in VISIT_TIMES if name in findings.headers), ""),
         )
-    kept = visits[~undated & ~impossible]
+
     findings.count("rows with nothing to read", visits=(undated & ~lost).sum())
     findings.count("rows with no age", visits=lost.sum())
-    findings.count(
-        "people with no dated visit", people=visits[PERSON].nunique() - kept[PERSON].nunique()
-    )
-    return kept
+    return visits[possible]

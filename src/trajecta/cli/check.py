@@ -1,0 +1,100 @@
+"""`trajecta check`: validate and summarise a study's files."""
+
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trajecta.cli.inputs import EXISTING, NEW_FILE, format_option, genotypes_option, scans_option
+from trajecta.cli.output import json_option, show, table
+
+if TYPE_CHECKING:
+    from trajecta.cohort.reading.dates import DateOrder
+
+
+@click.command()
+@click.argument("file", type=EXISTING)
+@format_option
+@scans_option
+@genotypes_option
+@click.option(
+    "--date-order",
+    type=click.Choice(["day_first", "month_first"]),
+    help="How to read 03/04/2015 where no other date settles it.",
+)
+@click.option(
+    "--horizon",
+    type=click.FloatRange(0, min_open=True),
+    default=3.0,
+    metavar="YEARS",
+    help="The horizon within which events are counted. Default: 3.",
+)
+@click.option("--out", type=NEW_FILE, help="Write the canonical table to this CSV file.")
+@json_option
+def check(
+    file: Path,
+    format: str | None,
+    scans: tuple[Path, ...],
+    genotypes: Path | None,
+    date_order: "DateOrder | None",
+    horizon: float,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Validate FILE, a table or a folder of tables, and summarise it."""
+    from trajecta.cohort.reading import ReadingError, describe_source
+    from trajecta.cohort.reading.summary import summarise
+    from trajecta.cohort.writing import write_csv
+
+    inputs = [path.resolve() for path in (file, *scans, genotypes) if path]
+    if out and any(out.resolve().is_relative_to(path) for path in inputs):
+        raise click.UsageError(f"{out} is among the inputs. Write the table somewhere else.")
+    try:
+        found = describe_source(
+            file, format, genotypes=genotypes, scans=scans, date_order=date_order
+        )
+    except ReadingError as error:
+        if as_json:
+            show({"problems": [asdict(problem) for problem in error.problems]}, "", as_json)
+        raise
+    summary = summarise(found, horizon)
+    if out:
+        write_csv(found.cohort.visits, out)
+    show(summary | {"problems": []}, _text(summary) + f"\n\nWrote {out}." * bool(out), as_json)
+
+
+def _text(summary: dict[str, Any]) -> str:
+    simulated = " The data is simulated." * summary["simulated"]
+    snps = f", {summary['snps']:,} SNPs" * bool(summary["snps"])
+    roles = ", ".join(f"{role} from {header}" for role, header in summary["columns"].items())
+    parts = [
+        f"No problems. Format {summary['format']}: {summary['people']:,} people, "
+        f"{summary['visits']:,} visits{snps}.{simulated}\n" + fill(f"Columns: {roles}.", 100),
+        _flow("Flow", summary["flow"]),
+    ]
+    for name, task in summary["tasks"].items():
+        flow = _flow(f"{name}, {task['horizon_years']:g} years", task["flow"])
+        parts.append(flow + (f"\n{task['cannot_train']}" if task["cannot_train"] else ""))
+    rows = (
+        (name, f"{each['missing']:.1%}", f"{each['people']:,}", each["min"], each["max"])
+        for name, each in summary["measures"].items()
+    )
+    parts.append(table(("Measure", "Missing", "People", "Min", "Max"), rows))
+    left: dict[str, list[str]] = {}
+    for header, why in summary["left_out"].items():
+        left.setdefault(why, []).append(header)
+    for why, headers in left.items():
+        more = f" and {len(headers) - 30:,} more" * (len(headers) > 30)
+        parts.append(fill(f"Left out ({why}): {', '.join(headers[:30])}{more}", 100))
+    return "\n\n".join(parts)
+
+
+def _flow(title: str, steps: list[dict[str, Any]]) -> str:
+    counts = ("people", "visits", "values")
+    rows = (
+        [step["what"], *(f"{step[key]:,}" if step[key] else None for key in counts)]
+        for step in steps
+    )
+    return table((title, "People", "Visits", "Values"), rows)
