@@ -24,7 +24,7 @@ def reproduce(workspace: Path) -> dict[str, Any]:
     link_code(workspace)
     # Stages call `kedro`, which must be this installation's even if it is not on the PATH.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    logging.getLogger("dvc").setLevel(logging.WARNING)
+    logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with chdir(workspace), Repo() as repo:
             repo.scm_context.quiet = True
