@@ -4,6 +4,7 @@ import getpass
 import os
 import platform
 import subprocess
+import sys
 import tempfile
 from hashlib import sha256
 from pathlib import Path
@@ -18,20 +19,21 @@ SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src")
 
 def describe_code(workspace: Path) -> tuple[dict[str, Any], bytes]:
     """The code's part of a lineage, and the uncommitted change as a patch."""
-    from importlib.metadata import distributions
-
     commit = git(workspace, "rev-parse", "--verify", "HEAD").decode().strip() or None
     patch = _uncommitted(workspace) if commit else b""
-    # The metadata folder's name gives both, and parsing hundreds of METADATA files is slow.
-    folders = (Path(str(getattr(found, "_path", ""))) for found in distributions())
-    packages = dict(f.stem.lower().split("-")[:2] for f in folders if f.suffix == ".dist-info")
     return {
         "commit": commit,
         "uncommitted": sha256(patch).hexdigest() if patch else None,
         "trajecta": {"version": trajecta.__version__, "source": source_digest(PACKAGE)},
         "python": platform.python_version(),
-        "packages": dict(sorted(packages.items())),
+        "packages": installed_packages(),
     }, patch
+
+
+def installed_packages() -> dict[str, str]:
+    """From the names of their metadata folders, which spares parsing hundreds of files."""
+    folders = (found for place in reversed(sys.path) for found in Path(place).glob("*-*.dist-info"))
+    return dict(folder.stem.lower().split("-")[:2] for folder in folders)
 
 
 def source_digest(package: Path) -> str:

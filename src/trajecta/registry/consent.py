@@ -80,6 +80,13 @@ def without_withdrawn(workspace: Path, tokens: list[str], cohort: "Cohort") -> "
     )
 
 
+def copy_withdrawals(workspace: Path, other: Path) -> None:
+    """Make them hold in another workspace, which has no access to this one's ledger."""
+    for name, key in _keys(workspace, sync_withdrawals(workspace)).items():
+        _key_file(other, name).write_bytes(key)
+    (other / MARKER).write_bytes((workspace / MARKER).read_bytes())
+
+
 def _token(name: str, key: bytes, subject: str) -> str:
     return f"{name}:{hmac.digest(key, subject.encode(), 'sha256')[:12].hex()}"
 

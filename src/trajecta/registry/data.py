@@ -18,6 +18,7 @@ from dvc.repo import Repo
 from dvc_data.hashfile.build import build
 from dvc_data.hashfile.hash_info import HashInfo
 from dvc_data.hashfile.transfer import transfer
+from dvc_data.hashfile.tree import Tree
 
 from trajecta.errors import UserError
 
@@ -70,7 +71,7 @@ class DataVersions:
 
     def is_intact(self, digest: str) -> bool:
         path = self.cached(digest)
-        return path.is_file() and md5(path) == digest.removesuffix(".dir")
+        return path.is_file() and _md5(path) == digest.removesuffix(".dir")
 
     def restore(self, digest: str, target: Path, only: str | None = None) -> bool:
         """Write that version, or `only` one of its files, to `target`. False if it is not held."""
@@ -86,22 +87,28 @@ class DataVersions:
 
     def recorded(self) -> dict[Path, str]:
         """Each data path's hash, as dvc.lock and the .dvc files have it."""
-        index, root = self._repo.index, Path(self._repo.root_dir)
+        index = self._repo.index
         return {
             Path(item.fs_path): item.hash_info.value
             for item in (*index.deps, *index.outs)  # an output's own record wins
-            if item.hash_info
-            and item.hash_info.name == "md5"
-            and not Path(item.fs_path).is_relative_to(root / "src")
-            and not Path(item.fs_path).is_relative_to(root / "conf")
+            if item.hash_info and item.hash_info.name == "md5"
         }
 
-    def present(self, path: Path) -> dict[str, str]:
-        """Like `files`, for what is at `path` now. Read afresh, as DVC trusts file times."""
+    def hash_now(self, path: Path) -> str:
+        """Like `hash_of`, from the bytes alone: DVC trusts a file whose time and size are the same."""
+        files = self.present(path.absolute())
         if not path.is_dir():
-            return {"": md5(path)} if path.exists() else {}
+            return files[""]
+        tree = Tree.from_list([{"relpath": name, "md5": held} for name, held in files.items()])
+        tree.digest()
+        return str(tree.oid)
+
+    def present(self, path: Path) -> dict[str, str]:
+        """Like `files`, for what is at `path` now."""
+        if not path.is_dir():
+            return {"": _md5(path)}
         found = map(Path, self._repo.dvcignore.find(self._repo.fs, str(path)))
-        return {file.relative_to(path).as_posix(): md5(file) for file in found}
+        return {file.relative_to(path).as_posix(): _md5(file) for file in found}
 
     @property
     def remotes(self) -> list[str]:
@@ -117,6 +124,6 @@ class DataVersions:
         return all(map(self.is_intact, digests))
 
 
-def md5(file: Path) -> str:
+def _md5(file: Path) -> str:
     with file.open("rb") as content:
         return file_digest(content, "md5").hexdigest()

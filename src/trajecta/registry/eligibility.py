@@ -2,6 +2,9 @@
 
 from trajecta.bundle.store import Bundle
 
+# The gate's other checks are integrity, design and rows.
+OVERRIDABLE = ("parity", "lineage", "consent", "calibration", "comparison")
+
 
 def design_bar(bundle: Bundle) -> str | None:
     if bundle.manifest.contract.get("task", {}).get("design") == "retrospective":

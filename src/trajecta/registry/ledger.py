@@ -30,6 +30,11 @@ class Event:
     alias: str | None = None  # the alias that the version takes
     details: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def marked(self) -> dict[str, list[str]]:
+        """For a withdrawal: the versions that used the person, by model."""
+        return dict(self.details.get("models", {}))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Entry(Event):
@@ -125,15 +130,20 @@ class Ledger:
             raise unknown_name("model", name, self.models)
         return self.models[name]
 
+    def entries_of(self, name: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.name == name or name in entry.marked]
+
     def at(self, moment: datetime) -> "Ledger":
         return Ledger([e for e in self.entries if datetime.fromisoformat(e.time) <= moment])
 
     def following(self, event: Event, who: str) -> Entry:
         """The entry that would record `event` next."""
         last = self.entries[-1] if self.entries else None
+        # On one line and printable, so that a reason cannot pass for other entries on a terminal.
+        reason = "".join(filter(str.isprintable, " ".join(event.reason.split())))
         now = datetime.now(UTC).isoformat(timespec="microseconds")
         entry = Entry(
-            **asdict(event),
+            **asdict(replace(event, reason=reason)),
             number=len(self.entries) + 1,
             time=max(now, last.time) if last else now,  # machines' clocks differ
             who=who,
@@ -149,7 +159,7 @@ class Ledger:
     def _apply(self, entry: Entry) -> None:
         if entry.action == "withdraw":
             self.withdrawals[entry.details["token"]] = entry
-            for name, versions in entry.details["models"].items():
+            for name, versions in entry.marked.items():
                 for version in versions:
                     self.models[name].versions[version].withdrawals.append(entry.details["token"])
             return

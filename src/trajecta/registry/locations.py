@@ -7,6 +7,7 @@ from trajecta.workspace import CATALOG
 RAW, COHORT = "raw_files", "cohort"
 # What a risk model is made from, in order.
 UPSTREAM = (RAW, COHORT, "candidates", "leaderboards")
+MEMORY_STAGES = {"tournament": "memory", "equivalence": "equivalence"}  # by kind of bundle
 
 
 def data_paths(workspace: Path) -> dict[str, Path]:

@@ -13,13 +13,12 @@ from trajecta.registry.code import describe_code
 from trajecta.registry.data import open_data
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
-from trajecta.registry.locations import COHORT, RAW, UPSTREAM, data_paths
+from trajecta.registry.locations import COHORT, MEMORY_STAGES, RAW, UPSTREAM, data_paths
 from trajecta.registry.refs import bundle_path, card_path
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
-from trajecta.registry.store import Registry
+from trajecta.registry.store import TRAINED_TAG, Registry
 
 CARDS = "model_cards"
-TRAINED_TAG = "trajecta.trained"
 
 
 def register_run(
@@ -46,8 +45,8 @@ def register_run(
         bundle, card = bundles[label], files.get(f"{CARDS}/{label}.md")
         known = _version_of(registry.read(), bundle)
         version = known or _register(registry, bundle, run, lineage, card, nominate=True)
-        ledger = registry.append(partial(_nomination, version, bundle))
-        model = ledger.models[version.name]
+        registry.append(partial(_nomination, version, bundle))
+        model = registry.read().models[version.name]
         registrations[version.name] = {
             "version": version.version,
             "alias": model.alias_of(version.version),
@@ -115,7 +114,8 @@ def _register(
         reason = "made by a pipeline run" if nominate else "registered from a folder"
         return Event("register", reason, name, number, alias, details)
 
-    registered = _version_of(registry.append(registration), bundle)
+    registry.append(registration)
+    registered = _version_of(registry.read(), bundle)
     assert registered
     return registered
 
@@ -173,8 +173,8 @@ def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str,
 
 
 def _made_from(bundle: Bundle) -> tuple[str, ...]:
-    own = {"risk": UPSTREAM, "tournament": ("memory_bundle",)}
-    return own.get(bundle.manifest.kind, ("equivalence_bundle",))
+    kind = bundle.manifest.kind
+    return UPSTREAM if kind == "risk" else (f"{MEMORY_STAGES[kind]}_bundle",)
 
 
 def _version_of(ledger: Ledger, bundle: Bundle) -> Version | None:

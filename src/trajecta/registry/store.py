@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from mlflow.entities import Experiment
 
 STATE = ".trajecta"
-DIGEST_TAG = "trajecta.digest"
+DIGEST_TAG = "trajecta.digest"  # on a version, once the ledger has it
+TRAINED_TAG = "trajecta.trained"  # from when its number is reserved
 WITHDRAWN_TAG = "trajecta.withdrawn"
 
 
@@ -57,13 +58,14 @@ class Registry:
     def read(self) -> Ledger:
         return Ledger.parse(*self._texts())
 
-    def append(self, decide: Callable[[Ledger], Event | None]) -> Ledger:
+    def append(self, decide: Callable[[Ledger], Event | None]) -> Event | None:
         """Record what `decide` makes of the ledger, asking again if another writer got in first."""
         who = author(self._workspace)
         while event := decide(ledger := self.read()):
             if self._commit(ledger.following(event, who)):
                 break
-        return self.settle()
+        self.settle()
+        return event
 
     def settle(self) -> Ledger:
         """Bring MLflow's aliases and tags up to the ledger, for entries that they lag behind."""
@@ -178,7 +180,7 @@ def _mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> Non
         if entry.action == "register":
             digest = entry.details["digest"]
             client.set_model_version_tag(entry.name, entry.version, DIGEST_TAG, digest)
-        for name, versions in entry.details.get("models", {}).items():
+        for name, versions in entry.marked.items():
             for version in versions:
                 client.set_model_version_tag(name, version, WITHDRAWN_TAG, "true")
     for name in {entry.name for entry in entries if entry.name and entry.alias}:
