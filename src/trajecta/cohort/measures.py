@@ -75,13 +75,13 @@ DIAGNOSIS_LABELS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def canonical_name(header: str) -> str:
     """A header in snake case, less a unit in brackets. Its letter case never matters."""
     text = _UNIT.sub("", unicodedata.normalize("NFKC", header).casefold())
     return _KNOWN_NAMES.get(name_key(text)) or re.sub(r"[\W_]+", "_", text).strip("_")
 
 
-@lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
     """The same for every spelling of one header: DX_bl and DX.bl, or eTIV and ICV."""
     return canonical_name(header).replace("_", "")

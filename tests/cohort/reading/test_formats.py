@@ -5,6 +5,7 @@ import pytest
 from tests.cohort.reading.studies import assert_table, counted, problems, write
 from trajecta.cohort.reading import describe_source, read_file
 from trajecta.cohort.reading.mapping import built_in_format, format_names
+from trajecta.cohort.reading.user_mapping import read_mapping
 from trajecta.errors import UserError
 
 ADNIMERGE = """
@@ -31,8 +32,9 @@ def read(path, format):
 
 
 @pytest.mark.parametrize("name", format_names())
-def test_every_built_in_mapping_is_valid(name):
-    assert "subject" in built_in_format(name).columns
+def test_every_built_in_mapping_passes_the_checks_on_a_users(tmp_path, name):
+    checked = read_mapping(write(tmp_path / "own.yml", f"extends: {name}"))
+    assert checked.keys() == built_in_format(name).keys()
 
 
 @pytest.mark.parametrize("spell", [str, str.lower, lambda header: header.replace("_", ".")])
@@ -299,6 +301,7 @@ def test_a_mapping_that_extends_another(tmp_path):
         ("columns: {subjct: id}", "Did you mean 'subject'"),
         ("extends: adnimerg", "Did you mean 'adnimerge'"),
         ("columns: {subject: {form: id}}", "Did you mean 'from'"),
+        ("columns: {subject: {from: id, missing: none}}", "subject.0.missing"),
         ("columns: [", "not valid YAML"),
         ("just words", "not a mapping file"),
         ("extends: canonical\ncolumns: {sex: {from: sex, labels: {1: man}}}", "sex under `labels`"),

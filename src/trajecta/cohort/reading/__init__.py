@@ -1,17 +1,29 @@
 """Users' files to a cohort."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trajecta.cohort.measures import canonical_name
 from trajecta.cohort.reading.dates import DateOrder
 from trajecta.cohort.reading.findings import Problem, ReadingError
 from trajecta.cohort.reading.pooling import pool
-from trajecta.cohort.reading.source import Description, Source
-from trajecta.cohort.reading.study import read_study
+from trajecta.cohort.reading.study import Description, read_study
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError, unknown_name
+
+if TYPE_CHECKING:
+    from trajecta.cohort.reading.source import Source
+else:
+
+    def __getattr__(name):
+        # Source needs pydantic, whose import would double the time to score a small file.
+        if name != "Source":
+            raise AttributeError(name)
+        from trajecta.cohort.reading.source import Source
+
+        return Source
+
 
 __all__ = [
     "Description",
@@ -24,16 +36,14 @@ __all__ = [
 ]
 
 
-def read_cohort(sources: Sequence[Source], root: Path) -> Cohort:
+def read_cohort(sources: Sequence["Source"], root: Path) -> Cohort:
     """The cohort to train on. Paths are relative to `root`."""
-    studies = [read_study(source, root, for_training=True) for source in sources]
-    for source, study in zip(sources, studies, strict=True):
+    cohorts = []
+    for source in sources:
+        study = read_study(root, for_training=True, **dict(source))
         _require_measures(source, study)
-    settings = [
-        source.model_dump(mode="json") | {"format": study.format, "measures": list(study.taken)}
-        for source, study in zip(sources, studies, strict=True)
-    ]
-    return replace(pool([study.cohort for study in studies]), provenance={"sources": settings})
+        cohorts.append(study.cohort)
+    return pool(cohorts)
 
 
 def read_file(
@@ -49,8 +59,16 @@ def read_file(
 
     A measure that the file holds as left and right is summed.
     """
-    source = _source(path, format, measures, genotypes, scans, date_order)
-    return read_study(source, Path(), for_training=False).cohort
+    return read_study(
+        Path(),
+        for_training=False,
+        visits=path,
+        format=format,
+        scans=scans,
+        genotypes=genotypes,
+        date_order=date_order,
+        measures=measures,
+    ).cohort
 
 
 def describe_source(
@@ -62,29 +80,18 @@ def describe_source(
     date_order: DateOrder | None = None,
 ) -> Description:
     """What training would make of a file, with the reason for each column that it would leave."""
-    source = _source(path, format, None, genotypes, scans, date_order)
-    return read_study(source, Path(), for_training=True)
-
-
-def _source(
-    path: Path,
-    format: str | None,
-    measures: Sequence[str] | None,
-    genotypes: Path | None,
-    scans: Sequence[Path],
-    date_order: DateOrder | None,
-) -> Source:
-    return Source(
-        visits=str(path),
+    return read_study(
+        Path(),
+        for_training=True,
+        visits=path,
         format=format,
-        measures=None if measures is None else tuple(measures),
-        genotypes=str(genotypes) if genotypes else None,
-        scans=tuple(map(str, scans)),
+        scans=scans,
+        genotypes=genotypes,
         date_order=date_order,
     )
 
 
-def _require_measures(source: Source, study: Description) -> None:
+def _require_measures(source: "Source", study: Description) -> None:
     for name in source.measures or ():
         if canonical_name(name) not in study.taken:
             known = [*study.taken, *map(canonical_name, study.left)]

@@ -14,10 +14,12 @@ import pyarrow.compute as pc
 from trajecta.arrays import Array, Floats, Ints, Mask
 from trajecta.cohort.measures import name_key
 from trajecta.cohort.reading.dates import (
+    EPOCH,
     TIME_OF_DAY,
     AmbiguousDateError,
     DateOrder,
     is_partial,
+    orders_shown,
     read_day,
 )
 from trajecta.cohort.reading.files import Cells
@@ -69,29 +71,34 @@ class Field:
         return ids.mask(ids == "") if (ids == "").any() else ids
 
     def texts(self, spell: Callable[[str], str]) -> pd.Series:
-        spelled = [None if self._is_absent(cell) else spell(cell) for cell in self.distinct]
+        spelled = [None if self._is_absent(cell) else spell(cell) for cell in self._distinct]
         self._count_codes()
         return pd.Series(pa.array([*spelled, None], pa.string()).take(self._codes), dtype="str")
 
     def labelled(self, labels: dict[str, float], refuse_others: bool) -> Floats:
-        keys = [None if self._is_absent(cell) else label_key(cell) for cell in self.distinct]
+        keys = [None if self._is_absent(cell) else label_key(cell) for cell in self._distinct]
         values = self._spread([labels.get(key or "", np.nan) for key in keys], np.nan)
-        held = self._spread([key is not None for key in keys], False)
-        if refuse_others:
-            unknown = self._spread([key is not None and key not in labels for key in keys], False)
+        unknown = [key is not None and key not in labels for key in keys]
+        if refuse_others and any(unknown):
             known = ", ".join(key for key, value in labels.items() if not np.isnan(value))
             self.refuse(
-                unknown,
+                self._spread(unknown, False),
                 f"is none of the labels for {self.name} ({known}). "
                 f"Correct it, or give its meaning under `labels` {_MAPPING_HINT}.",
             )
         self._count_codes()
-        self.count(held & np.isnan(values), f"labels that give no {self.name}, read as missing")
+        void = [key is not None and np.isnan(labels.get(key, np.nan)) for key in keys]
+        self._count_cells(void, f"labels that give no {self.name}, read as missing")
         return values
 
+    def orders_shown(self) -> set[DateOrder]:
+        return orders_shown(self._distinct) if self._iso_days is None else set()
+
     def days(self, order: DateOrder | None) -> Floats:
-        days, faults = np.full(len(self.distinct), np.nan), [""] * len(self.distinct)
-        for at, cell in enumerate(self.distinct):
+        if self._iso_days is not None:
+            return self._iso_days
+        days, faults = np.full(len(self._distinct), np.nan), [""] * len(self._distinct)
+        for at, cell in enumerate(self._distinct):
             try:
                 if not self._is_absent(cell):
                     days[at] = read_day(cell, order, self.name == "birth_date")
@@ -105,10 +112,9 @@ class Field:
         for fault in sorted(set(filter(None, faults))):
             self.refuse(self._spread([found == fault for found in faults], False), fault)
         self._count_codes()
-        partial = self._spread([is_partial(cell) for cell in self.distinct], False)
-        read = np.append(days, np.nan)[self._codes]
-        self.count(partial & ~np.isnan(read), "dates completed with a century, month or day")
-        return read
+        partial = np.array(list(map(is_partial, self._distinct)), dtype=bool) & ~np.isnan(days)
+        self._count_cells(partial.tolist(), "dates completed with a century, month or day")
+        return np.append(days, np.nan)[self._codes]
 
     def numbers(self, marks: Marks, limits: tuple[float, float] | None) -> Floats:
         low, high = limits or (-np.inf, np.inf)
@@ -139,10 +145,21 @@ class Field:
         return values
 
     @cached_property
-    def distinct(self) -> list[str]:
+    def _distinct(self) -> list[str]:
         """Each different cell once, trimmed, and without the time of day if it is a date."""
         cells = self._encoded.dictionary.to_pylist()
         return [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
+
+    @cached_property
+    def _iso_days(self) -> Floats | None:
+        """Where every date is YYYY-MM-DD, which Arrow reads far more quickly."""
+        try:
+            text = self.cells.cast(pa.string())
+            text[:1000].cast(pa.date32())  # a cast that fails is slow
+            days: Floats = text.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        return days + EPOCH
 
     @cached_property
     def _encoded(self) -> Cells:
@@ -153,8 +170,8 @@ class Field:
 
     @cached_property
     def _codes(self) -> Ints:
-        """Into `distinct`, or just beyond it for an empty cell."""
-        codes: Ints = self._encoded.indices.fill_null(len(self.distinct)).to_numpy()
+        """Into `_distinct`, or just beyond it for an empty cell."""
+        codes: Ints = self._encoded.indices.fill_null(len(self._distinct)).to_numpy()
         return codes
 
     def _spread(self, each: list[float] | list[bool], empty: float) -> Array:
@@ -167,8 +184,12 @@ class Field:
         return is_blank(cell) or self._is_code(cell)
 
     def _count_codes(self) -> None:
-        if self.missing:
-            self.count(self._spread(list(map(self._is_code, self.distinct)), False), CODED_MISSING)
+        self._count_cells(list(map(self._is_code, self._distinct)), CODED_MISSING)
+
+    def _count_cells(self, chosen: list[bool], what: str) -> None:
+        """Count the cells that hold the `chosen` among `_distinct`."""
+        if any(chosen):
+            self.count(self._spread(chosen, False), what)
 
 
 def plain_label(cell: str) -> str:

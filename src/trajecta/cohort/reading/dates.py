@@ -13,9 +13,11 @@ _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3})[a-z]*[-/., ]*(\d{4}|\d\d)")
 _NAME_THEN_DAY = re.compile(r"([a-z]{3})[a-z]*[-/. ]*(\d\d?)[-/., ]+(\d{4}|\d\d)")
+_FULL_YEAR = re.compile(r"\d{4}")
 _SERIAL = re.compile(r"(\d{5})(\.\d+)?")
 _YEAR_ALONE = re.compile(r"[-/]*(?:(\d\d?)/)?((?:18|19|20)\d\d)(?:-(\d\d)|\.0)?")
 _SERIAL_ORIGIN = date(1899, 12, 30).toordinal()
+EPOCH = date(1970, 1, 1).toordinal()
 TIME_OF_DAY = r"[T ]+\d\d?:\d\d.*$"
 
 
@@ -36,7 +38,7 @@ def orders_shown(cells: Iterable[str]) -> set[DateOrder]:
 
 def is_partial(cell: str) -> bool:
     """Whether a date that `read_day` accepts leaves out its century, month or day."""
-    return bool(_YEAR_ALONE.fullmatch(cell)) or not re.search(r"\d{4}", cell)
+    return bool(_YEAR_ALONE.fullmatch(cell)) or not _FULL_YEAR.search(cell)
 
 
 def read_day(cell: str, order: DateOrder | None, is_birth: bool) -> int:

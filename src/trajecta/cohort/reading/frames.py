@@ -12,7 +12,7 @@ import pyarrow as pa
 from trajecta.cohort.histories import STAGES
 from trajecta.cohort.measures import DIAGNOSIS_LABELS, SEX_LABELS, header_key, possible_range
 from trajecta.cohort.reading.cells import Field, label_key, plain_label, visit_code
-from trajecta.cohort.reading.dates import DateOrder, orders_shown
+from trajecta.cohort.reading.dates import DateOrder
 from trajecta.cohort.reading.files import Cells
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.mapping import ROLES, Column, Format
@@ -64,7 +64,7 @@ def read_frame(
         if name not in ("subject", "alias", "scan", "visit", "site", "scanner")
     )
     dates = [part for name in _DATES for part in fields.get(name, ())]
-    shown = orders_shown(cell for part in dates for cell in part.distinct)
+    shown = {order for part in dates for order in part.orders_shown()}
     if date_order is None and len(shown) < 2:
         date_order = shown.pop() if shown else format.date_order
 

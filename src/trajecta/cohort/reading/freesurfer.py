@@ -10,7 +10,7 @@ from trajecta.cohort.measures import canonical_name, is_imaging
 from trajecta.cohort.reading.files import Table, as_utf8, read_bytes, unreadable
 from trajecta.cohort.reading.findings import READ, Findings
 from trajecta.cohort.reading.frames import PLACE, measures_of
-from trajecta.cohort.reading.mapping import Format
+from trajecta.cohort.reading.mapping import Column, Format
 
 _STATS_FILES = ("aseg.stats", "lh.aparc.stats", "rh.aparc.stats")
 TABLE_CORNERS = (
@@ -27,8 +27,7 @@ def table_format(table: Table) -> Format | None:
     """The format of `asegstats2table` or `aparcstats2table` output; None for any other table."""
     if not _CORNER.fullmatch(table.header[0]):
         return None
-    entries = {"name": "FreeSurfer", "columns": {"scan": table.header[0]}}
-    return Format.parse(entries | {"other_measures": "imaging"}, "FreeSurfer")
+    return Format("FreeSurfer", {"scan": (Column(table.header[:1]),)})
 
 
 def read_stats(source: Path, findings: Findings) -> pd.DataFrame:

@@ -1,19 +1,20 @@
-"""Mapping files: which of a study's columns hold what."""
+"""Mapping files: which of a study's columns hold what.
 
-from collections.abc import Iterable, Set
+These are plain dataclasses because importing pydantic takes longer than reading a small file.
+"""
+
+from collections.abc import Collection, Iterable, Set
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import yaml
-from pydantic import BeforeValidator, Field, field_validator
 
 from trajecta.cohort.measures import canonical_name, header_key
 from trajecta.cohort.reading.dates import DateOrder
-from trajecta.cohort.reading.files import read_bytes
 from trajecta.cohort.table import OUTCOME_AGES
 from trajecta.errors import UserError, unknown_name
-from trajecta.options import Options
 
 CANONICAL = "canonical"
 MAPPING_ENDINGS = (".yml", ".yaml")
@@ -26,13 +27,13 @@ OUTCOMES = (*OUTCOME_AGES, "end_age", "event")
 ROLES = (*IDS, *VISIT_TIMES, *PERSON_TIMES, *TRAITS, *OUTCOMES, "diagnosis", "site", "scanner")
 
 Cell = str | float
-_listed = BeforeValidator(lambda raw: raw if isinstance(raw, list | tuple) else [raw])
 
 
-class Column(Options):
+@dataclass(frozen=True)
+class Column:
     """How one canonical column is made from the file's."""
 
-    headers: Annotated[tuple[str, ...], _listed] = Field(alias="from", min_length=1)
+    headers: tuple[str, ...]  # `from` in a mapping file
     combine: Literal["first", "sum", "join"] = "first"
     pattern: str | None = None  # keep what its one group captures
     labels: dict[Cell, Cell | None] | None = None
@@ -47,41 +48,21 @@ class Column(Options):
         return (all if self.combine == "sum" else any)(key in keys for key in self.keys)
 
 
-def plain_column(header: str) -> Column:
-    return Column.model_validate({"from": header})
+@dataclass(frozen=True)
+class Format:
+    """Of the choices for each of `columns` and `measures`, the first that a table has is used."""
 
-
-_spelled_out = BeforeValidator(lambda raw: {"from": raw} if isinstance(raw, str) else raw)
-Choices = Annotated[tuple[Annotated[Column, _spelled_out], ...], _listed]  # the first present wins
-
-
-class Format(Options):
-    version: Literal[1] = 1
     name: str
+    columns: dict[str, tuple[Column, ...]]
+    measures: dict[str, tuple[Column, ...]] = field(default_factory=dict)
+    version: Literal[1] = 1
     recognise: tuple[tuple[str, ...], ...] = ()
-    columns: dict[str, Choices]
-    measures: dict[str, Choices] = Field(default_factory=dict)
     other_measures: Literal["varying", "imaging", "none"] = "varying"
     missing: tuple[float, ...] = ()
     signed: tuple[str, ...] = ()  # headers in which a negative code is a real value
     date_order: DateOrder | None = None
     repeats: Literal["refuse", "average"] = "refuse"
     undated: Literal["refuse", "exclude"] = "refuse"
-
-    @field_validator("columns")
-    @classmethod
-    def _known_roles(cls, columns: dict[str, Choices]) -> dict[str, Choices]:
-        for role in columns.keys() - ROLES:
-            raise unknown_name("column", role, ROLES)
-        return columns
-
-    @field_validator("measures")
-    @classmethod
-    def _canonical_names(cls, measures: dict[str, Choices]) -> dict[str, Choices]:
-        named = {canonical_name(name): choices for name, choices in measures.items()}
-        for name in named.keys() & ROLES:
-            raise ValueError(f"{name} is not a measure: move it under `columns`")
-        return named
 
     def keys(self, names: Iterable[str] | None = None) -> set[str]:
         """The header keys that these canonical columns, or all of them, may come from."""
@@ -118,26 +99,26 @@ def recognise(keys: Set[str]) -> Format:
 
 @cache
 def built_in_format(name: str) -> Format:
-    return Format.parse(_extended(_entries(name)) | {"name": name}, name)
+    return format_from(_entries(name) | {"name": name})
 
 
-def load_format(name: str, root: Path) -> Format:
-    """A built-in format, or the mapping file at `name`."""
-    if not name.lower().endswith(MAPPING_ENDINGS):
-        return built_in_format(name.lower())
-    path = root / name
-    try:
-        entries = yaml.load(read_bytes(path), yaml.CSafeLoader)
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(entries, dict):
-        raise UserError(f"{path} is not a mapping file: it needs `columns` or `extends`.")
-    return Format.parse({"name": path.stem} | _extended(entries), str(path))
+def format_from(entries: dict[str, Any]) -> Format:
+    """A mapping file's entries, with their shorthand spelled out."""
+    entries = _extended(entries)
+    _require_known("key", entries, [each.name for each in fields(Format)])
+    columns = {name: _choices(raw) for name, raw in _section(entries, "columns").items()}
+    _require_known("column", columns, ROLES)
+    measures = {
+        canonical_name(str(name)): _choices(raw)
+        for name, raw in _section(entries, "measures").items()
+    }
+    for name in measures.keys() & ROLES:
+        raise UserError(f"{name} is not a measure. Move it under `columns`.")
+    return Format(**entries | {"columns": columns, "measures": measures})
 
 
 def _entries(name: str) -> dict[str, Any]:
-    if name not in _built_in():
-        raise unknown_name("format", name, _built_in())
+    _require_known("format", [name], _built_in())
     return _built_in()[name]
 
 
@@ -146,8 +127,35 @@ def _extended(entries: dict[str, Any]) -> dict[str, Any]:
         return entries
     base = _extended(_entries(str(entries["extends"])))
     merged = base | {key: value for key, value in entries.items() if key != "extends"}
-    for section in ("columns", "measures"):
-        if isinstance(entries.get(section), dict):
-            joined = base.get(section, {}) | entries[section]
-            merged[section] = {name: spec for name, spec in joined.items() if spec is not None}
+    for name in ("columns", "measures"):
+        joined = _section(base, name) | _section(entries, name)
+        merged[name] = {key: raw for key, raw in joined.items() if raw is not None}
     return merged
+
+
+def _section(entries: dict[str, Any], name: str) -> dict[str, Any]:
+    section = entries.get(name) or {}
+    if not isinstance(section, dict):
+        raise UserError(f"`{name}` must hold lines of the form `name: header`.")
+    return section
+
+
+def _choices(raw: object) -> tuple[Column, ...]:
+    choices = []
+    for choice in _listed(raw):
+        entries = dict(choice) if isinstance(choice, dict) else {"from": choice}
+        _require_known("key", entries, ["from", *(each.name for each in fields(Column)[1:])])
+        if not entries.get("from"):
+            raise UserError("Each column needs `from`: the header that it is read from.")
+        choices.append(Column(tuple(map(str, _listed(entries.pop("from")))), **entries))
+    return tuple(choices)
+
+
+def _listed(raw: object) -> list[Any]:
+    return raw if isinstance(raw, list) else [raw]
+
+
+def _require_known(kind: str, names: Iterable[object], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name(kind, str(name), known)

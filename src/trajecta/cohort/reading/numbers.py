@@ -18,7 +18,8 @@ _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 is a thousand and more, or one and a bit
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _BOUND = re.compile(r"[<>≤≥]=?\s*(.+)|(.+)\+")
-_TABLE_SAMPLE = 100_000
+_COMMA_TO_POINT = bytes.maketrans(b",", b".")
+_TABLE_SAMPLE = 30_000
 _COLUMN_SAMPLE = 1000
 
 
@@ -81,12 +82,12 @@ def read_numbers(cells: Cells, marks: Marks) -> tuple[Floats, Ints]:
     if cells.type != pa.string():
         return cells.cast(pa.float64()).to_numpy(), readings
     text, plain = cells, _PLAIN
-    if marks.is_decimal(",") and (marks.is_decimal(".") or not _any(cells, r"\.")):
-        text = pc.replace_substring(cells, ",", ".")
+    if marks.is_decimal(",") and (marks.is_decimal(".") or not _holds_point(cells)):
+        text = _commas_as_points(cells)
     elif not marks.is_decimal("."):
         plain = r"\d+"
     # A cast that fails is slow, so the top of the column is tried first.
-    if plain == _PLAIN and _cast(text[:_COLUMN_SAMPLE]) is not None:
+    if plain == _PLAIN and (len(text) < _COLUMN_SAMPLE or _cast(text[:_COLUMN_SAMPLE]) is not None):
         values = _cast(text)
         if values is not None:
             return values, readings
@@ -107,6 +108,20 @@ def _cast(text: Cells) -> Floats | None:
     except pa.ArrowInvalid:
         return None
     return values
+
+
+def _holds_point(cells: Cells) -> bool:
+    return any(b"." in chunk.buffers()[2].to_pybytes() for chunk in cells.chunks)
+
+
+def _commas_as_points(cells: Cells) -> Cells:
+    """Done on the bytes, which is many times quicker than cell by cell."""
+    chunks = []
+    for chunk in cells.chunks:
+        valid, offsets, text = chunk.buffers()
+        buffers = [valid, offsets, pa.py_buffer(text.to_pybytes().translate(_COMMA_TO_POINT))]
+        chunks.append(pa.Array.from_buffers(pa.string(), len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, pa.string())
 
 
 def _any(cells: Cells, pattern: str) -> bool:

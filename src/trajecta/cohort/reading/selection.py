@@ -15,7 +15,6 @@ from trajecta.cohort.reading.mapping import (
     TRAITS,
     Column,
     Format,
-    plain_column,
 )
 from trajecta.cohort.reading.sheets import Layout
 
@@ -34,6 +33,7 @@ _OUTCOME_NAME = re.compile(
 # A column that changes for fewer people than this is a constant with a few slips in it.
 _LEAST_SHARE_VARYING = 0.05
 _FEWEST_PEOPLE_TO_DOUBT = 10  # a known instrument may well stand still for fewer than this
+_MOST_VALUES_JUDGED = 50_000
 _FEWEST_STEPS_OF_A_CLOCK = 5
 _CLOCK_CORRELATION = 0.95
 
@@ -59,14 +59,14 @@ def plan_columns(
             if key not in claimed:
                 reasons[key] = _why_not(name, format, name in mapped)
                 if not reasons[key]:
-                    offered[name] = plain_column(header)
+                    offered[name] = Column((header,))
         plan |= offered
     else:
         by_key = {header_key(name): column for name, column in offered.items()}
         for name in wanted:
             key = header_key(name)
             if name not in ROLES and (key in by_key or (key in keys and key not in claimed)):
-                plan[name] = by_key.get(key) or plain_column(layout.headers[key])
+                plan[name] = by_key.get(key) or Column((layout.headers[key],))
     for name, column in list(plan.items()):
         same_in_each_wave = all("" in layout.positions.get(key, ()) for key in column.keys)
         if layout.waves and same_in_each_wave and name not in (*PERSONAL, "subject", "site", "icv"):
@@ -90,9 +90,8 @@ def _why_not(name: str, format: Format, is_mapped: bool) -> str:
 
 def why_not_a_trajectory(name: str, values: Floats, person: Ints, age: Floats) -> str:
     """Why an unfamiliar column should not be trained on, or "". Rows are in the cohort's order."""
-    held = ~np.isnan(values)
-    if not held.all():
-        values, person, age = values[held], person[held], age[held]
+    held = np.flatnonzero(~np.isnan(values))[:_MOST_VALUES_JUDGED]
+    values, person, age = values[held], person[held], age[held]
     elapsed = np.diff(age)
     within = (person[1:] == person[:-1]) & (elapsed > 0)
     steps, owners = np.diff(values)[within], person[1:][within]

@@ -18,7 +18,7 @@ def whole_names(names: list[str]) -> list[str]:
     ]
 
 
-def sum_sides(
+def with_sums(
     frame: pd.DataFrame, wholes: list[str], findings: Findings
 ) -> tuple[pd.DataFrame, set[str]]:
     """`frame` with each of `wholes` that is absent and has both sides, and the sides used.
@@ -34,4 +34,4 @@ def sum_sides(
                 lone = frame[left].isna() != frame[right].isna()
                 findings.count("values whose other side is missing, not summed", values=lone.sum())
                 used |= {left, right}
-    return pd.concat([frame, pd.DataFrame(sums, frame.index)], axis=1), used
+    return frame.assign(**sums), used

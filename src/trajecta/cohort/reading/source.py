@@ -1,12 +1,10 @@
-"""One study's files, and what was made of them."""
-
-from dataclasses import dataclass, field
+"""One study's files, as the parameters name them."""
 
 from pydantic import Field
 
 from trajecta.cohort.reading.dates import DateOrder
 from trajecta.cohort.reading.mapping import MAPPING_ENDINGS
-from trajecta.cohort.table import Cohort
+from trajecta.cohort.reading.study import JOIN_WINDOW_DAYS
 from trajecta.options import Options
 
 
@@ -19,7 +17,7 @@ class Source(Options):
     measures: tuple[str, ...] | None = None  # None: the format's, or the columns that qualify
     scans: tuple[str, ...] = ()
     genotypes: str | None = None
-    join_window_days: float = Field(default=180, ge=0)
+    join_window_days: float = Field(default=JOIN_WINDOW_DAYS, ge=0)
     sum_sides: bool = False
     date_order: DateOrder | None = None
 
@@ -31,12 +29,3 @@ class Source(Options):
         if self.genotypes and self.genotypes.endswith(".bed"):
             genotypes += [self.genotypes.removesuffix("bed") + ending for ending in ("bim", "fam")]
         return tuple(filter(None, (self.visits, mapping, *self.scans, *genotypes)))
-
-
-@dataclass(frozen=True)
-class Description:
-    cohort: Cohort
-    format: str
-    taken: tuple[str, ...]  # measures
-    left: dict[str, str]  # header: why it is not a measure
-    roles: dict[str, str] = field(default_factory=dict)  # such as birth_date: its header

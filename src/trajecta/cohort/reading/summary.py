@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trajecta.cohort.reading.source import Description
+from trajecta.cohort.reading.study import Description
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import (
     Task,

@@ -1,7 +1,7 @@
 """A study's files, opened, recognised and read as frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +16,7 @@ from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.frames import measures_of, read_frame
 from trajecta.cohort.reading.mapping import (
     CANONICAL,
+    MAPPING_ENDINGS,
     ROLES,
     VISIT_TIMES,
     Format,
@@ -25,6 +26,15 @@ from trajecta.cohort.reading.mapping import (
 )
 from trajecta.cohort.reading.selection import plan_columns
 from trajecta.cohort.reading.sheets import Layout, layouts
+
+
+def named_format(name: str, root: Path) -> Format:
+    """A built-in format, or the mapping file at `name`."""
+    if not name.lower().endswith(MAPPING_ENDINGS):
+        return built_in_format(name.lower())
+    from trajecta.cohort.reading.user_mapping import read_mapping
+
+    return read_mapping(root / name)
 
 
 def open_study(path: Path, format: Format | None) -> tuple[list[Table], Format]:
@@ -80,7 +90,7 @@ class Reader:
         for format in formats:
             ids = ["scan"] if format.name == "qdec" else ["subject", "scan"]
             if not format.keys(ids).isdisjoint(table.keys):
-                imaging = format.model_copy(update={"other_measures": "imaging"})
+                imaging = replace(format, other_measures="imaging")
                 frame = self._frame(self._layouts([table], format)[0], imaging)
                 return freesurfer.without_absent_structures(frame, self.findings) if own else frame
         raise unreadable(table.path, "is not a table of scans: no column holds the ids.")

@@ -12,7 +12,6 @@ from trajecta.cohort.reading.frames import PLACE, measures_of
 from trajecta.cohort.reading.joining import TABLE, add_people, date_by_code, sort_tables, spread
 from trajecta.cohort.reading.mapping import OUTCOMES, PERSON_TIMES, VISIT_TIMES, Format
 from trajecta.cohort.reading.merging import in_order, people_in
-from trajecta.cohort.reading.source import Source
 
 
 def dated_visits(
@@ -20,7 +19,7 @@ def dated_visits(
     frames: list[pd.DataFrame],
     scans: list[pd.DataFrame],
     format: Format,
-    source: Source,
+    window_days: float,
     findings: Findings,
 ) -> tuple[pd.DataFrame, list[pd.DataFrame], pd.Index]:
     """The visits in order, the tables of scans, and the ids that PERSON indexes."""
@@ -45,7 +44,7 @@ def dated_visits(
         for name in ("date", "birth_date", "baseline_date"):
             findings.forget(name)
     if TABLE in visits:
-        visits = date_by_code(visits, source.join_window_days, findings)
+        visits = date_by_code(visits, window_days, findings)
     visits = _with_ages(visits, format, findings)
     if visits.empty:
         findings.raise_problems()
