@@ -28,10 +28,9 @@ COPY --from=source /wheel /wheel
 RUN uv pip install --no-deps /wheel/*.whl
 
 FROM installer AS pipeline-packages
-# Empty, it takes torch from the same index as everything else.
-ARG TORCH_BACKEND=cpu
-RUN uv pip install ${TORCH_BACKEND:+--torch-backend=$TORCH_BACKEND} \
-      --requirements pyproject.toml psycopg2-binary
+# The default build of torch brings gigabytes of CUDA libraries.
+ARG TORCH_SOURCE=--torch-backend=cpu
+RUN uv pip install $TORCH_SOURCE --requirements pyproject.toml psycopg2-binary
 COPY --from=source /wheel /wheel
 RUN uv pip install --no-deps /wheel/*.whl
 
@@ -45,10 +44,11 @@ ENV PATH=/opt/trajecta/bin:$PATH HOME=/tmp USER=trajecta NUMBA_CACHE_DIR=/tmp/nu
 FROM runtime AS serving
 COPY --from=serving-packages /opt/trajecta /opt/trajecta
 COPY --from=bundles /source/bundles /bundles
-# Loading the bundles fails the build if one is damaged, and compiles the simulators' kernels.
+# The prediction log goes to standard output, where the platform collects it.
+ENV TRAJECTA_PREDICTION_LOG=-
 RUN chmod -R a+rX /bundles \
-    && NUMBA_CACHE_DIR=/opt/numba python -m trajecta.serving.rehearsal /bundles \
-    && mkdir -p /opt/numba && chmod -R a+rX /opt/numba && rm -rf /tmp/* /tmp/.[!.]*
+    && TRAJECTA_BUNDLES=/bundles NUMBA_CACHE_DIR=/opt/numba python -m trajecta.serving.rehearsal \
+    && chmod -R a+rX /opt/numba && rm -rf /tmp/* /tmp/.[!.]*
 USER 10001:10001
 EXPOSE 3000
 HEALTHCHECK --start-period=60s CMD ["python", "-c", \

@@ -39,8 +39,7 @@ services:
       - -dir=/data
       - -ip=127.0.0.1
       - -master.telemetry=false
-      - -master.volumeSizeLimitMB=1024
-      - -volume.max=0
+      - -volume.max=100 # of 30 GB each
       - -s3
       - -s3.ip.bind=0.0.0.0
       - -s3.port=8333
@@ -84,6 +83,7 @@ services:
       AWS_EC2_METADATA_DISABLED: "true"
       MLFLOW_S3_ENDPOINT_URL: http://s3:8333
       MLFLOW_DISABLE_TELEMETRY: "true"
+      MLFLOW_MODEL_CATALOG_URI: "" # otherwise it fetches a list of language models
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     networks: [database, storage, registry]
     ports: ["127.0.0.1:5000:5000"]
@@ -102,6 +102,8 @@ services:
     environment:
       MLFLOW_TRACKING_URI: http://mlflow:5000
       TRAJECTA_API_TOKEN: ${TRAJECTA_API_TOKEN:?run deploy/write-env}
+      TRAJECTA_AUDIT_KEY: ${TRAJECTA_AUDIT_KEY:?run deploy/write-env}
+      TRAJECTA_PREDICTION_LOG: "-"
     networks: [registry]
     ports: ["127.0.0.1:3000:3000"]
     stop_grace_period: 40s

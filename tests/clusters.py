@@ -1,6 +1,7 @@
 """A real Dask cluster on loopback, started as its users start one."""
 
 import json
+import os
 import sys
 from contextlib import ExitStack, contextmanager
 
@@ -17,12 +18,13 @@ def dask_cluster(folder, workers, threads=1):
 
     contact = folder / "scheduler.json"
     common = [*LOOPBACK, "--scheduler-file", contact]
+    env = os.environ | {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with ExitStack() as stack:
         scheduler = [*DASK, "scheduler", *common, "--port", "0"]
         stack.enter_context(running(scheduler, folder / "scheduler.log"))
         for number in range(workers):
             worker = [*DASK, "worker", *common, "--no-nanny", "--nthreads", threads]
-            stack.enter_context(running(worker, folder / f"worker{number}.log"))
+            stack.enter_context(running(worker, folder / f"worker{number}.log", env=env))
         address = wait_until(lambda: json.loads(contact.read_bytes())["address"])
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(workers, timeout=120)

@@ -38,7 +38,7 @@ def running(command, log, **options):
         process.wait()
 
 
-def wait_until(ready, seconds=180):
+def wait_until(ready, seconds=90):
     """The first true value of `ready()`, which may fail meanwhile."""
     deadline, failure = time.monotonic() + seconds, None
     while time.monotonic() < deadline:

@@ -1,6 +1,5 @@
 # The serving image, which carries its bundles: a new model is a new image and a rolling update.
-# Set `image` to where you pushed it, and make the token first:
-#   kubectl create secret generic trajecta --from-literal=token="$(openssl rand -hex 24)"
+# Set `image` to where you pushed it, and make the Secret first (see docs/deployment.md).
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -38,6 +37,9 @@ spec:
             - name: TRAJECTA_API_TOKEN
               valueFrom:
                 secretKeyRef: {name: trajecta, key: token}
+            - name: TRAJECTA_AUDIT_KEY
+              valueFrom:
+                secretKeyRef: {name: trajecta, key: audit-key}
             # Libraries count the node's cores, not the pod's.
             - {name: NUMBA_NUM_THREADS, value: "1"}
             - {name: OPENBLAS_NUM_THREADS, value: "1"}
