@@ -1,9 +1,9 @@
 """Recognising training people from their records, in a bundle that holds no ids.
 
 Each value sets a few bits of a half-full Bloom filter, chosen by the id, the age at the visit, the
-measure and the value together. It sets fewer bits than its measure has entropy, so for any id and
-age, trained on or not, several plausible values pass: guessing from an id leads nowhere. A real
-record passes with value after value, which chance does not explain.
+measure and the value together. It sets no more bits than its measure has entropy, so for any id,
+trained on or not, many plausible records pass: guessing from an id leads nowhere. A real record
+passes at the first try, value after value, which chance does not explain.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,15 +19,16 @@ from trajecta.cohort.measures import is_imaging
 
 PEOPLE = "people.npz"
 MOST_BITS = 5  # for one value
-MOST_VALUES = 2_000_000  # beyond which only the first FEWEST_MEASURES or so are fingerprinted
+MOST_VALUES = 2_000_000  # a larger cohort has fewer of its measures fingerprinted, scans last
 FEWEST_MEASURES = 12
 CORRECTED = 0.05  # the share of a known visit's values that may have been edited since
-ODDS = 1000  # a file of strangers reaches these odds less than once in as many files
+ODDS = 1000  # strangers reach such odds by chance less than once in as many tries
 
 
 @dataclass(frozen=True)
 class Overlap:
-    known: Mask  # (people,) who was trained on
+    found: bool  # whether anyone was trained on, even if their visits are too few to say who
+    known: Mask  # (people,) who surely was
     checked: Mask  # (people,) who has a value that could be looked up
 
 
@@ -55,13 +56,10 @@ class Fingerprints:
         evidence, checked = self._evidence(histories.with_measures(self.measures))
         # The share of the file that was trained on is unknown: anything from one person to all.
         shares = np.geomspace(1 / (len(evidence) + 1), 0.9, 5)[:, None]
-        if_known = np.log(shares) + evidence
-        by_share = np.logaddexp(np.log1p(-shares), if_known).sum(axis=1)
-        if np.logaddexp.reduce(by_share) - np.log(len(shares)) < np.log(ODDS):
-            return Overlap(np.zeros_like(checked), checked)
-        best = by_share.argmax()
-        likelier = if_known[best] > np.log1p(-shares[best])
-        return Overlap((likelier & (evidence > 0)) | (evidence == evidence.max()), checked)
+        by_share = np.logaddexp(np.log1p(-shares), np.log(shares) + evidence).sum(axis=1)
+        odds = np.logaddexp.reduce(by_share) - np.log(len(shares))
+        known = evidence > np.log(ODDS * len(evidence))
+        return Overlap(bool(odds > np.log(ODDS) or known.any()), known, checked)
 
     def _evidence(self, histories: Histories) -> tuple[Floats, Mask]:
         """(people,) the log likelihood ratio for having been trained on, and who has any."""
@@ -82,7 +80,7 @@ class Fingerprints:
 def _bits(values: Floats) -> int:
     counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
     shares = counts / counts.sum()
-    return int(np.clip(-shares @ np.log2(shares) - 1, 0, MOST_BITS))
+    return int(np.clip(-shares @ np.log2(shares), 0, MOST_BITS))
 
 
 def _places(histories: Histories, bits: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:

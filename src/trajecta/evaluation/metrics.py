@@ -1,84 +1,115 @@
 """Accuracy at the horizon, weighted for censoring.
 
 A person who dies first has a known outcome, no conversion, so a risk is a cumulative incidence.
+`weights` may be (points,) or (resamples, points); a figure that they cannot give is NaN.
 """
 
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
-from trajecta.arrays import Floats, Mask
+from trajecta.arrays import Array, Floats, Ints, Mask
 from trajecta.cohort.points import Points
 
 Scores = dict[str, Any]
 
 
+def ratio(top: Array, bottom: Array) -> Floats:
+    quotient: Floats = top / np.where(bottom == 0, np.nan, bottom)
+    return quotient
+
+
+def weighted_mean(values: Array, weights: Floats) -> Floats:
+    """`values` is (points,) or (points, columns)."""
+    return ratio((weights @ values).T, weights.sum(axis=-1)).T
+
+
+def auc(score: Floats, is_case: Mask, weights: Floats) -> Floats:
+    """The chance that a case outranks a control, ties counting half."""
+    controls = np.flatnonzero(~is_case)
+    controls = controls[np.argsort(score[controls])]
+    below = np.cumulative_sum(weights[..., controls], axis=-1, include_initial=True)
+    outranked = sum(
+        below[..., np.searchsorted(score[controls], score[is_case], side)]
+        for side in ("left", "right")
+    )
+    cases = weights[..., is_case]
+    return ratio((cases * outranked).sum(axis=-1) / 2, cases.sum(axis=-1) * below[..., -1])
+
+
 def weighted_auc(score: Floats, is_case: Mask, weights: Floats) -> float | None:
-    """The chance that a case outranks a control, ties counting half. None without both."""
-    levels, level = np.unique(score, return_inverse=True)
-    cases = np.bincount(level, weights * is_case, len(levels))
-    controls = np.bincount(level, weights * ~is_case, len(levels))
-    pairs = cases.sum() * controls.sum()
-    return float(cases @ (np.cumsum(controls) - controls / 2) / pairs) if pairs else None
+    """`auc` as one number, or None without both cases and controls."""
+    return _number(auc(score, is_case, weights))
+
+
+def squared_errors(probabilities: Floats, labels: Ints) -> Floats:
+    """(points,) what the Brier score averages. Beyond two classes, it sums over them."""
+    errors: Floats = (probabilities - (labels[:, None] == range(probabilities.shape[1]))) ** 2
+    return errors[:, 1] if probabilities.shape[1] == 2 else errors.sum(axis=1)
+
+
+def headline(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, Floats]:
+    """For labelled points. Beyond two classes, `auc` is Hand and Till's."""
+    brier = weighted_mean(squared_errors(probabilities, labels), weights)
+    if probabilities.shape[1] == 2:
+        return {
+            "auc": auc(probabilities[:, 1], labels == 1, weights),
+            "brier": brier,
+            # Weighted like the observed risk, so that both describe the same people.
+            "mean_risk": weighted_mean(probabilities[:, 1], weights),
+            "observed_risk": weighted_mean(labels == 1, weights),
+        }
+    classes, right = range(probabilities.shape[1]), probabilities.argmax(axis=1) == labels
+    against_one = []
+    for case, control in permutations(classes, 2):
+        pair = (labels == case) | (labels == control)
+        against_one.append(auc(probabilities[pair, case], labels[pair] == case, weights[..., pair]))
+    recalls = [weighted_mean(right[labels == k], weights[..., labels == k]) for k in classes]
+    return {
+        "auc": _mean_of_known(against_one),
+        "brier": brier,
+        "accuracy": weighted_mean(right, weights),
+        "balanced_accuracy": _mean_of_known(recalls),
+    }
 
 
 def score_predictions(probabilities: Floats, points: Points) -> Scores:
     """The task's headline figures. One that the points cannot give is None, with a `reason`."""
-    score = _conversion_scores if len(points.classes) == 2 else _diagnosis_scores
     if not points.weights.any():
         reason = "nobody here has a known outcome at the horizon"
         return dict.fromkeys(("auc", "brier", "mean_risk", "observed_risk")) | {"reason": reason}
-    scores = score(probabilities, points)
+    known = points.label >= 0
+    labelled, labels, weights = probabilities[known], points.label[known], points.weights[known]
+    figures = headline(labelled, labels, weights)
+    if len(points.classes) == 2:
+        # Where this is above `mean_risk`, those lost to follow-up were at more risk than the rest.
+        figures["mean_risk_all_points"] = probabilities[:, 1].mean()
+    else:
+        truth = labels[:, None] == range(len(points.classes))
+        against_rest = [auc(*pair, weights) for pair in zip(labelled.T, truth.T, strict=True)]
+        figures["macro_auc"] = _mean_of_known(against_rest)
+        figures["micro_auc"] = auc(labelled.ravel(), truth.ravel(), np.ones(truth.size))
+    scores: Scores = {name: _number(figure) for name, figure in figures.items()}
     if scores["auc"] is None:
         scores["reason"] = "an AUC needs people with each outcome"
     return scores
 
 
-def _conversion_scores(probabilities: Floats, points: Points) -> Scores:
-    risk, converted, weights = probabilities[:, 1], points.label == 1, points.weights
-    return {
-        "auc": weighted_auc(risk, converted, weights),
-        "brier": float(np.average((risk - converted) ** 2, weights=weights)),
-        # Weighted like the observed risk, so that both describe the same people. Where the plain
-        # mean is higher, those lost to follow-up were at more risk than those who stayed.
-        "mean_risk": float(np.average(risk, weights=weights)),
-        "mean_risk_all_points": float(risk.mean()),
-        "observed_risk": float(np.average(converted, weights=weights)),
-    }
-
-
-def _diagnosis_scores(probabilities: Floats, points: Points) -> Scores:
-    """`auc` is Hand and Till's multi-class AUC, and `brier` sums over the classes."""
-    known = points.label >= 0
-    probabilities, labels = probabilities[known], points.label[known]
-    classes = range(len(points.classes))
-    truth, ones = labels[:, None] == classes, np.ones(len(labels))
-    right = probabilities.argmax(axis=1) == labels
-    against_rest = [weighted_auc(probabilities[:, k], truth[:, k], ones) for k in classes]
-    against_one = [
-        weighted_auc(probabilities[:, k], truth[:, k], ones * (truth[:, k] | truth[:, other]))
-        for k in classes
-        for other in classes
-        if other != k
-    ]
-    return {
-        "auc": _mean(against_one),
-        "macro_auc": _mean(against_rest),
-        "micro_auc": weighted_auc(probabilities.ravel(), truth.ravel(), np.ones(truth.size)),
-        "brier": float(((probabilities - truth) ** 2).sum(axis=1).mean()),
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": _mean([right[labels == k].mean() for k in np.unique(labels)]),
-    }
-
-
 def mean_scores(repeats: list[Scores]) -> Scores:
     """Each figure averaged over repeats of cross-validation."""
     return {
-        key: first if isinstance(first, str) else _mean([scores[key] for scores in repeats])
+        key: first
+        if isinstance(first, str)
+        else _number(_mean_of_known([scores[key] for scores in repeats]))
         for key, first in repeats[0].items()
     }
 
 
-def _mean(figures: list[float | None]) -> float | None:
-    known = [figure for figure in figures if figure is not None]
-    return float(np.mean(known)) if known else None
+def _mean_of_known(figures: list[Any]) -> Floats:
+    stacked = np.array(figures, dtype=np.float64)
+    return ratio(np.nansum(stacked, axis=0), (~np.isnan(stacked)).sum(axis=0))
+
+
+def _number(figure: Floats) -> float | None:
+    return None if np.isnan(figure) else float(figure)

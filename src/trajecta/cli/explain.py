@@ -1,0 +1,80 @@
+"""`trajecta explain`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from trajecta.cli.inputs import NEW_FILE, model_and_cohort
+from trajecta.cli.output import json_option, show, table
+from trajecta.errors import UserError
+
+if TYPE_CHECKING:
+    from trajecta.bundle.risk import RiskModel
+    from trajecta.cohort.histories import Histories
+    from trajecta.cohort.table import Cohort
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@model_and_cohort
+@click.option("--subject", metavar="ID", help="Needed if the file holds several people.")
+@click.option(
+    "--top", type=click.IntRange(1, 30), default=6, show_default=True, help="How many measures."
+)
+@click.option("--out", type=NEW_FILE, help="Draw them against the cohort's: PNG, SVG or PDF.")
+@json_option
+def explain(
+    model: "RiskModel",
+    cohort: "Cohort",
+    subject: str | None,
+    top: int,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """The measures that moved one person's risk most."""
+    from trajecta.bundle.explanation import strongest_effects
+
+    if out and out.suffix.lower() not in PICTURES:
+        raise UserError(f"--out must end in one of {', '.join(PICTURES)}, unlike {out}.")
+    person, manifest = _chosen(cohort.histories, subject), model.bundle.manifest
+    ((*_, result),), (flags,) = model.predict(person)
+    (effects,) = strongest_effects(model, person, top)
+    title = (
+        f"{person.subjects[0]} at age {person.age[-1]:.1f}: {manifest.name} "
+        f"{model.result_name} {result:.3f} at {model.horizon_years:g} years"
+    )
+    rows = [(effect.measure, f"{effect.change:+.3f}") for effect in effects]
+    lines = [title, *flags, "", table(["measure", f"change in {model.result_name}"], rows)]
+    if manifest.simulated:
+        lines.insert(1, "This model was trained on simulated data.")
+    if out:
+        from trajecta.evaluation.report.person import draw_person
+
+        if not effects:
+            raise UserError("No measure of this person moves the result, so none can be drawn.")
+        draw_person(model, person, effects, title, out)
+        lines.append(f"\nWrote {out}.")
+    summary = {
+        "model": {"name": manifest.name, "version": manifest.version},
+        "simulated": manifest.simulated,
+        "subject": person.subjects[0],
+        model.result_name: float(result),
+        "horizon_years": model.horizon_years,
+        "flags": flags,
+        "effects": [asdict(effect) for effect in effects],
+    }
+    show(summary, "\n".join(lines), as_json)
+
+
+def _chosen(histories: "Histories", subject: str | None) -> "Histories":
+    if subject is None:
+        if len(histories.subjects) > 1:
+            raise UserError(f"The file holds {len(histories.subjects):,} people. Give --subject.")
+        return histories
+    rows = histories.latest[histories.subjects == subject]
+    if not len(rows):
+        raise UserError(f"The file has no subject {subject!r}. Check --subject.")
+    return histories.up_to(rows)

@@ -1,0 +1,79 @@
+"""95% intervals from resampling people, since one person's visits are not independent."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+import numpy as np
+
+from trajecta.arrays import Floats, Ints
+from trajecta.cohort.censoring import censoring_weights
+from trajecta.cohort.points import Points, Status
+
+Key = TypeVar("Key", bound=Hashable)
+Interval = Floats  # (3, ...): the estimate, then its lower and upper limits; NaN where undefined
+
+MOST_PEOPLE = 3000
+CELLS_AT_ONCE = 200_000  # of a weight matrix, so that it stays in the processor's cache
+LEAST_DEFINED = 0.9  # the share of resamples that must give a figure for it to have an interval
+
+
+def intervals(
+    points: Points, statistic: Callable[[Ints, Floats], dict[Key, Floats]], resamples: int
+) -> dict[Key, Interval]:
+    """Percentile intervals, with the censoring weights estimated again in every resample.
+
+    `statistic(which, weights)` takes indexes of labelled points with their (resamples, which)
+    weights, and gives figures that are (resamples, ...). Beyond MOST_PEOPLE, that many are
+    resampled and their spread is scaled to the whole by the square-root law.
+    """
+    rng = np.random.default_rng(0)
+
+    def observed(which: Ints, among: Points) -> dict[Key, Floats]:
+        known = among.label >= 0
+        return statistic(which[known], among.weights[None, known])
+
+    whole = observed(np.arange(len(points)), points)
+    which = sample_people(points, MOST_PEOPLE)
+    sample = points.take(which)
+    centre = whole if len(sample) == len(points) else observed(which, sample)
+    known, step = sample.label >= 0, CELLS_AT_ONCE // len(sample) + 1
+    parts = [
+        statistic(which[known], _weights(sample, min(step, resamples - done), rng)[:, known])
+        for done in range(0, resamples, step)
+    ]
+    scale = np.sqrt(count_people(sample.person) / count_people(points.person))
+    found = {}
+    for key, estimate in whole.items():
+        spread = _limits(np.concatenate([part[key] for part in parts])) - centre[key]
+        found[key] = np.concatenate([estimate, estimate + scale * spread])
+    return found
+
+
+def count_people(person: Ints) -> int:
+    return len(np.unique(person))
+
+
+def sample_people(points: Points, most: int) -> Ints:
+    """Indexes of all the points of at most `most` people, drawn with a fixed seed."""
+    chosen = np.random.default_rng(0).permutation(np.unique(points.person))[:most]
+    return np.flatnonzero(np.isin(points.person, chosen))
+
+
+def _weights(points: Points, resamples: int, rng: np.random.Generator) -> Floats:
+    """(resamples, points) how often each point was drawn, times its censoring weight."""
+    people, owner = np.unique(points.person, return_inverse=True)
+    draws = rng.integers(len(people), size=(resamples, len(people)))
+    copies = np.array([np.bincount(drawn, minlength=len(people)) for drawn in draws])[:, owner]
+    weights = copies.astype(np.float64)
+    if points.censorable:
+        order, censored = np.argsort(points.time), points.status == Status.CENSORED
+        for own, times in zip(weights, copies[:, order], strict=True):
+            drawn = order.repeat(times)
+            own[drawn] *= censoring_weights(points.time[drawn], censored[drawn], points.horizon)
+    return weights
+
+
+def _limits(draws: Floats) -> Floats:
+    undefined = np.isnan(draws).mean(axis=0) > 1 - LEAST_DEFINED
+    limits = np.nanquantile(np.where(undefined, 0, draws), [0.025, 0.975], axis=0)
+    return np.where(undefined, np.nan, limits)
