@@ -1,0 +1,229 @@
+"""`trajecta equivalence`: simulated participants in stimulus-equivalence experiments."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trajecta.cli.output import json_option, show, table
+from trajecta.errors import UserError
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+PARAMETERS = {
+    "seed": (0, "The results depend on this alone."),
+    "gamma": (0.001, "Forgetting on each trial."),
+    "k": (1.0, "The reverse link's share of a reward."),
+    "beta_h": (0.1, "Sharpness of choice in training."),
+    "beta_t": (4.0, "Sharpness of choice in the test."),
+    "alpha": (0.05, "How far enhancement diffuses."),
+    "method": ("directed", "directed, symmetric, max_product or absorbing."),
+    "solver": ("closed_form", "closed_form or iterated."),
+    "theta": (1.0, "Memory sharpness, for max_product and absorbing."),
+    "max_blocks": (500, "An agent's attempts at one stage."),
+}
+
+
+def simulation_options(command: Any) -> Any:
+    for name, (default, text) in reversed(PARAMETERS.items()):
+        command = click.option(f"--{name.replace('_', '-')}", default=default, help=text)(command)
+    return click.argument("protocol", default="spencer_chase")(json_option(command))
+
+
+@click.group(context_settings={"show_default": True})
+def equivalence() -> None:
+    """Simulate how stimulus equivalence is learned. PROTOCOL is a name or a YAML file."""
+
+
+@equivalence.command()
+@click.argument("name", required=False)
+@json_option
+def protocols(name: str | None, as_json: bool) -> None:
+    """List the built-in protocols, or print one as YAML to start your own from."""
+    from trajecta.memory.equivalence.protocol_files import BUILT_IN, load_protocol, protocol_text
+
+    if name:
+        protocol = load_protocol(name)
+        show(protocol.model_dump(exclude_none=True), protocol_text(protocol).rstrip(), as_json)
+    else:
+        listed = {each: load_protocol(each).description for each in BUILT_IN}
+        show(listed, table(["protocol", "description"], listed.items()), as_json)
+
+
+@equivalence.command()
+@click.option("--agents", default=1000, help="Simulated participants.")
+@simulation_options
+@click.option("--plot", type=FILE, help="Draw the results in this PNG file.")
+@click.option("--out", type=FOLDER, help="Save the tested agents as a bundle.")
+def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: Any) -> None:
+    """Train agents on a protocol, and test every relation."""
+    from tqdm import tqdm
+
+    from trajecta.memory.equivalence import simulation
+    from trajecta.memory.equivalence.summary import summarise
+
+    settings = _settings(parameters)
+    with tqdm(desc="agents", total=settings.agents, disable=None, leave=False, delay=1) as bar:
+        population = simulation.simulate(settings, bar.update)
+    summary = summarise(population)
+    if out:
+        from trajecta.bundle.equivalence import bundle_population
+
+        bundle_population(population).write(out)
+    if plot:
+        from trajecta.memory.equivalence.plots import plot_population
+
+        plot.write_bytes(plot_population(summary))
+    show(summary, _describe(summary), as_json)
+
+
+@equivalence.command()
+@click.argument("sample")
+@click.argument("comparisons", nargs=-1, required=True)
+@click.option("--model", "ref", default="equivalence_agents", help="A name or a bundle folder.")
+@json_option
+def trial(sample: str, comparisons: tuple[str, ...], ref: str, as_json: bool) -> None:
+    """Give trained agents one test trial, such as A1 G1 G2 G3."""
+    from trajecta.bundle.equivalence import BundledAgents, Trial
+    from trajecta.registry.refs import open_model
+
+    asked = Trial.parse({"sample": sample, "comparisons": comparisons}, "trial")
+    (answer,) = BundledAgents(open_model(ref)).choose([asked])
+    rows = zip(comparisons, answer["probabilities"], map(_span, answer["intervals"]), strict=True)
+    show(answer, table(["comparison", "probability", "95% interval"], rows), as_json)
+
+
+@equivalence.command()
+@click.option("--vary", multiple=True, required=True, metavar="NAME=A,B,...", help="Repeatable.")
+@click.option("--agents", default=1000, help="Simulated participants in each condition.")
+@simulation_options
+@click.option("--plot", type=FILE, help="Draw the heat maps in this PNG file.")
+def sweep(vary: tuple[str, ...], plot: Path | None, as_json: bool, **parameters: Any) -> None:
+    """Simulate every combination of some parameters' values."""
+    from trajecta.memory.equivalence import experiments, load_protocol
+
+    values: dict[str, list[str]] = {}
+    for text in vary:
+        name, _, listed = text.partition("=")
+        items = listed.replace(",", " ").split()
+        if not items:
+            raise UserError(f"--vary takes a name and values, as in alpha=0.05,0.7, not {text!r}.")
+        values.setdefault(name.strip().replace("-", "_"), []).extend(items)
+    shared = parameters | {"protocol": load_protocol(parameters["protocol"])}
+    runs = experiments.sweep(shared, experiments.grid(values))
+    if plot:
+        from trajecta.memory.equivalence.plots import plot_sweep
+
+        plot.write_bytes(plot_sweep(runs, "Mean accuracy of the agents"))
+    _show_runs(runs, as_json)
+
+
+@equivalence.command()
+@click.argument("number", type=int)
+@click.option("--agents", default=1000, help="Simulated participants in each condition.")
+@click.option("--seed", default=0, help=PARAMETERS["seed"][1])
+@click.option("--out", type=FOLDER, help="Draw the figures in this folder.")
+@json_option
+def experiment(number: int, out: Path | None, as_json: bool, **parameters: Any) -> None:
+    """Rerun one of the paper's experiments, 1 to 7."""
+    from trajecta.memory.equivalence.experiments import run_experiment
+
+    runs = run_experiment(number, **parameters)
+    if out:
+        from trajecta.memory.equivalence.plots import plot_experiment
+
+        out.mkdir(parents=True, exist_ok=True)
+        for name, image in plot_experiment(number, runs).items():
+            (out / f"experiment_{number}_{name}.png").write_bytes(image)
+    _show_runs(runs, as_json)
+
+
+@equivalence.command()
+@click.option("--agents", default=100, help="Simulated participants for each structure.")
+@click.option("--criterion", default="mean", help="Rank by the mean or weakest derived relation.")
+@click.option("--leaders", default=20, help="How many structures to confirm.")
+@click.option("--confirm-agents", default=2000, help="Fresh participants for each leader.")
+@simulation_options
+@click.option("--out", type=FOLDER, help="Save ranking.csv and best.yml in this folder.")
+def design(out: Path | None, as_json: bool, **parameters: Any) -> None:
+    """Rank every training structure for a protocol's schedule, and confirm the leaders."""
+    from trajecta.memory.equivalence.design import Search, search_designs
+    from trajecta.memory.equivalence.protocol_files import protocol_text
+
+    search = Search.parse({name: parameters.pop(name) for name in Search.model_fields}, "design")
+    settings = _settings(parameters)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    found = search_designs(settings, search)
+    if out:
+        (out / "best.yml").write_text(protocol_text(found.best), encoding="utf-8")
+        with (out / "ranking.csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(found.ranking[0]))
+            writer.writeheader()
+            writer.writerows(found.ranking)
+    header = ["structure", "search rank", "mean", "weakest", "behind the best (95%)", "known as"]
+    rows = (
+        [
+            *map(row.get, ["structure", "rank", "mean", "weakest"]),
+            _span(row["behind_best"], digits=4),
+            row["classic"],
+        ]
+        for row in found.confirmed
+    )
+    text = f"Ranked {len(found.ranking):,} structures, then confirmed these. {found.outcome}"
+    result = {
+        "parameters": settings.parameters() | dict(search),
+        "structures": len(found.ranking),
+        "outcome": found.outcome,
+        "confirmed": found.confirmed,
+    }
+    show(result, f"{text}\n\n{table(header, rows)}", as_json)
+
+
+def _settings(parameters: dict[str, Any]) -> Any:
+    from trajecta.memory.equivalence import Simulation, load_protocol
+
+    protocol = load_protocol(parameters["protocol"])
+    return Simulation.parse(parameters | {"protocol": protocol}, "equivalence")
+
+
+def _span(ends: list[float] | None, digits: int = 3) -> str | None:
+    return " to ".join(f"{end:.{digits}f}" for end in ends) if ends else None
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    stages = (
+        [row["stage"], row["mastered"], row["blocks"], _span(row["interval"])]
+        for row in summary["stages"]
+    )
+    parts = [summary["outcome"], table(["stage", "mastered", "blocks", "95% interval"], stages)]
+    if summary["mastered"]:
+        groups = {row["kind"]: row for row in summary["kinds"]}
+        groups |= {f"derived, {r['nodal_distance']}-node": r for r in summary["nodal_distances"]}
+        rows = (
+            [name, row["accuracy"], _span(row["interval"]), _span(row["agent_range"])]
+            for name, row in groups.items()
+        )
+        parts.append(table(["relations", "accuracy", "95% interval", "95% of agents"], rows))
+        names, accuracies = summary["categories"], iter(summary["relations"])
+        grid = ([name, *(next(accuracies)["accuracy"] for _ in names)] for name in names)
+        parts.append(table(["sample", *names], grid))
+    return "\n\n".join(parts)
+
+
+def _show_runs(runs: list[Any], as_json: bool) -> None:
+    def row(label: str, summary: dict[str, Any]) -> list[object]:
+        blocks = (stage["blocks"] for stage in summary["stages"])
+        return [
+            label,
+            summary["mastered"],
+            summary["derived"] and summary["derived"]["accuracy"],
+            min((each["accuracy"] for each in summary["relations"]), default=None),
+            summary["iterations"],
+            " ".join(f"{count:.2f}" if count else "-" for count in blocks),
+        ]
+
+    header = ["condition", "mastered", "derived", "weakest", "iterations", "blocks in each stage"]
+    text = table(header, (row(run.label, run.summary) for run in runs))
+    show([{"condition": run.label, **run.summary} for run in runs], text, as_json)
