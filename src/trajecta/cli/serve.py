@@ -1,5 +1,6 @@
 """`trajecta serve`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -7,19 +8,40 @@ import click
 
 @click.command()
 @click.option(
-    "--bundles", metavar="DIR", required=True,
+    "--model", "refs", metavar="REF", multiple=True,
+    help="NAME, NAME@ALIAS, NAME/VERSION or a bundle folder. Default: every champion.",
+)  # fmt: skip
+@click.option(
+    "--bundles", metavar="DIR", envvar="TRAJECTA_BUNDLES",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Serve this folder's bundles, one subfolder a model, without a registry.",
 )  # fmt: skip
-@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Beyond loopback needs TRAJECTA_API_TOKEN.",
+)
 @click.option("--port", type=click.IntRange(0, 65535), default=3000, show_default=True)
-@click.option("--workers", type=click.IntRange(1), default=1, show_default=True)
-def serve(bundles: Path, host: str, port: int, workers: int) -> None:
-    """Run the HTTP service and its page."""
-    from trajecta.serving.launch import listen, run_workers
+@click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="Processes.")
+def serve(refs: tuple[str, ...], bundles: Path | None, host: str, port: int, workers: int) -> None:
+    """Run the HTTP service and its page, following promotions and rollbacks."""
+    from trajecta.serving.folder import require_servable
+    from trajecta.serving.launch import address, listen, run_workers
     from trajecta.serving.settings import ServiceSettings
 
+    if refs and bundles:
+        raise click.UsageError("Give --model or --bundles (TRAJECTA_BUNDLES), not both.")
     settings = ServiceSettings.from_environment()
-    with listen(host, port, settings) as listener:
-        if not run_workers(listener, bundles, workers, settings):
-            raise SystemExit(1)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port, settings))
+        if bundles:
+            require_servable(bundles, settings.public_key)
+        else:
+            from trajecta.registry.following import followed
+
+            bundles = stack.enter_context(
+                followed(refs, settings.public_key, settings.poll_seconds)
+            )
+        click.echo(f"Listening on {address(listener)}. Press Ctrl+C to stop.", err=True)
+        run_workers(listener, bundles, workers, settings)

@@ -2,17 +2,29 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, cast
 
 import bentoml
 from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from trajecta.serving.endpoint import Endpoint
 from trajecta.serving.gate import Gate
+from trajecta.serving.openapi import describe_api
 from trajecta.serving.settings import ServiceSettings
 
-INLINE_BYTES = 2**16
+PAGE = Path(__file__).with_name("page")
+PAGE_FILES = {"/": PAGE / "index.html"} | {
+    f"/page/{file.name}": file for file in PAGE.iterdir() if file.suffix != ".html"
+}
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
+    "Cache-Control": "no-cache",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 class GuardedService(bentoml.Service[Any]):
@@ -21,14 +33,33 @@ class GuardedService(bentoml.Service[Any]):
     def to_asgi(self, is_main: bool = True) -> Any:
         settings = ServiceSettings.from_environment()
         logging.getLogger("trajecta").setLevel(logging.INFO)
-        bentoml.server_context.service_name = bentoml.server_context.service_name or self.name
+        bentoml.server_context.service_name = self.name
         app = cast(Starlette, super().to_asgi(is_main))
-        lane = ThreadPoolExecutor(1)
-        routes = []
-        for api in self.apis.values():
-            inline = INLINE_BYTES if api.name == "predict" else 0
-            endpoint = Endpoint(api.func, api.input_spec, settings.max_body_bytes, lane, inline)
-            routes.append(Route(api.route, endpoint.respond, methods=["POST"]))
-        app.router.routes[:0] = routes
-        methods = {route.path: "POST" for route in routes} | {"/metrics": "GET"}
-        return Gate(app, settings, methods, set())
+
+        async def specification(request: Request) -> Response:
+            return JSONResponse(describe_api(self.inner.__doc__, self.apis.values()))
+
+        # Each method has a thread of its own, so a simulation never holds up a prediction.
+        endpoints = {
+            api.route: Endpoint(
+                api.func, api.input_spec, settings.max_body_bytes, ThreadPoolExecutor(1)
+            )
+            for api in self.apis.values()
+        }
+        public = dict.fromkeys(PAGE_FILES, _page) | {"/docs.json": specification}
+        # Earlier routes win, which also hides BentoML's page and its third-party scripts.
+        app.router.routes[:0] = [
+            *(Route(path, own.respond, methods=["POST"]) for path, own in endpoints.items()),
+            *(Route(path, respond) for path, respond in public.items()),
+            Route("/models", _catalogue),
+        ]
+        readable = dict.fromkeys((*public, "/models", "/metrics", "/schema.json"), "GET")
+        return Gate(app, settings, readable | dict.fromkeys(endpoints, "POST"), set(public))
+
+
+async def _page(request: Request) -> Response:
+    return FileResponse(PAGE_FILES[request.scope["path"]], headers=PAGE_HEADERS)
+
+
+async def _catalogue(request: Request) -> Response:
+    return JSONResponse(bentoml.get_current_service().catalogue().model_dump())

@@ -18,11 +18,15 @@ from starlette.responses import Response
 
 from trajecta.errors import UserError
 from trajecta.serving.gate import refusal
+from trajecta.serving.messages import Question
 from trajecta.serving.shelf import NotServedError
 
 logger = logging.getLogger(__name__)
 
-MOST_PROBLEMS = 10
+SMALL_BYTES = 2**17  # parsed in about a millisecond
+MOST_LISTED = 10
+MOST_PROBLEMS = 10_000  # listing even a few means first building them all
+LONGEST_ERROR = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,6 @@ class Endpoint:
     question: type[BaseModel]
     most_bytes: int
     lane: Executor
-    inline_bytes: int  # a body up to this size costs less to answer than to hand to a thread
 
     async def respond(self, request: Request) -> Response:
         too_large = f"The body is over {self.most_bytes:,} bytes. Send it in parts."
@@ -45,20 +48,13 @@ class Endpoint:
                     return refusal(413, too_large)
         except ClientDisconnect:
             return refusal(400, "The body ended early.")
-        service = bentoml.get_current_service()
-        if len(body) <= self.inline_bytes:
-            return self._answer(service, body)
-        return await asyncio.wrap_future(self.lane.submit(self._answer, service, body))
-
-    def _answer(self, service: Any, body: bytearray) -> Response:
         try:
-            question = self.question.model_validate_json(body)
-        except ValidationError as error:
-            return refusal(400, _problems(error))
-        try:
-            answer = self.method(service, question).model_dump_json(exclude_unset=True)
+            question = await self._run(len(body) <= SMALL_BYTES, self._parse, body)
+            quick = isinstance(question, Question) and question.is_quick
+            answer = await self._run(quick, self._answer, question)
         except UserError as error:
-            return refusal(404 if isinstance(error, NotServedError) else 400, str(error))
+            status = 404 if isinstance(error, NotServedError) else 400
+            return refusal(status, str(error)[:LONGEST_ERROR])
         except Exception as error:
             # The message is left out, because it may quote a patient's values.
             frames = "".join(traceback.format_tb(error.__traceback__))
@@ -66,10 +62,28 @@ class Endpoint:
             return refusal(500, "The service failed. Its log says where.")
         return Response(answer, media_type="application/json")
 
+    async def _run(self, quick: bool, work: Callable[[Any], Any], argument: Any) -> Any:
+        """Quick work costs less than handing it over. The rest must not hold up other requests."""
+        if quick:
+            return work(argument)
+        return await asyncio.wrap_future(self.lane.submit(work, argument))
+
+    def _parse(self, body: bytearray) -> BaseModel:
+        try:
+            return self.question.model_validate_json(body)
+        except ValidationError as error:
+            raise UserError(_problems(error)) from None
+
+    def _answer(self, question: BaseModel) -> str:
+        answer = self.method(bentoml.get_current_service(), question)
+        return answer.model_dump_json(exclude_unset=True)
+
 
 def _problems(error: ValidationError) -> str:
+    if error.error_count() > MOST_PROBLEMS:
+        return f"body: {error.error_count():,} fields are wrong. Compare it with /docs.json."
     return "\n".join(
         f"{'.'.join(map(str, problem['loc']))[:300] or 'body'}: "
         f"{problem['msg'].removeprefix('Value error, ')}"
-        for problem in error.errors(include_url=False, include_input=False)[:MOST_PROBLEMS]
+        for problem in error.errors(include_url=False, include_input=False)[:MOST_LISTED]
     )

@@ -5,6 +5,7 @@ from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import ip_address
 
+from prometheus_client import Counter
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -15,9 +16,11 @@ LOCAL_ONLY = (
     "Without TRAJECTA_API_TOKEN this service answers only on loopback, and only to its own page. "
     "Set that variable to a secret and send it as a bearer token."
 )
+REFUSALS = Counter("trajecta_refusals", "Requests that got no answer, by status.", ["status"])
 
 
 def refusal(status: int, error: str, headers: dict[str, str] | None = None) -> Response:
+    REFUSALS.labels(status).inc()
     return JSONResponse({"error": error}, status, headers)
 
 

@@ -41,10 +41,15 @@ def listen(host: str, port: int, settings: ServiceSettings) -> socket.socket:
     return listener
 
 
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def run_workers(
     listener: socket.socket, bundles: Path, workers: int, settings: ServiceSettings
-) -> bool:
-    """Serve until told to stop, replacing any worker that dies. False if none could start."""
+) -> None:
+    """Serve until told to stop, replacing any worker that dies."""
     with tempfile.TemporaryDirectory(prefix="trajecta-service-") as scratch:
         os.environ.update(
             TRAJECTA_BUNDLES=str(bundles.absolute()),
@@ -65,6 +70,5 @@ def run_workers(
         )
         supervisor = Multiprocess(config, [listener])
         supervisor.run()
-    return all(
-        process.exitcode != uvicorn.config.STARTUP_FAILURE for process in supervisor.processes
-    )
+    if any(worker.exitcode == uvicorn.config.STARTUP_FAILURE for worker in supervisor.processes):
+        raise UserError("The service could not start. The log above says why.")

@@ -1,51 +1,132 @@
-"""Answering `/predict`."""
+"""A risk model in service."""
 
-from pydantic import ConfigDict, Field
+from functools import cached_property
+from typing import Any
 
-from trajecta.bundle.risk import RiskModel
-from trajecta.serving.messages import Answer, Message, ModelIdentity, Question
-from trajecta.serving.people import Person, to_histories
+import numpy as np
+from prometheus_client import Counter
 
-MOST_PEOPLE = 1000
-EXAMPLE = {
-    "subject": "s1",
-    "sex": "F",
-    "visits": [{"age": 71.2, "mmse": 28}, {"age": 72.3, "mmse": 26}],
-}
+from trajecta.bundle.explanation import Effect, cohort_curves, strongest_effects
+from trajecta.bundle.latent import LatentModel, has_embedding
+from trajecta.bundle.prediction_log import PredictionLog
+from trajecta.bundle.risk import RANGES, RiskModel
+from trajecta.bundle.store import Bundle
+from trajecta.cohort.histories import Histories
+from trajecta.cohort.measures import canonical_name
+from trajecta.features.encoder import from_npz
+from trajecta.features.ranges import InputRanges
+from trajecta.serving import risk_messages as messages
+from trajecta.serving.drift import Drift
+from trajecta.serving.histories import PeopleReader
+from trajecta.serving.messages import ModelIdentity
+from trajecta.serving.people import Person
 
-
-class People(Question):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"subjects": [EXAMPLE]}]})
-
-    subjects: list[Person] = Field(min_length=1, max_length=MOST_PEOPLE, fail_fast=True)
-
-
-class Prediction(Message):
-    subject: str
-    age: float = Field(description="At the latest visit, from which the horizon runs.")
-    risk: float | None = Field(None, description="The probability of the last class.")
-    horizon_years: float
-    flags: list[str] = Field(description="What makes this risk less sure.")
+PREDICTIONS = Counter("trajecta_predictions", "People scored.", ["model", "version"])
+EXAMPLE_YEARS = np.arange(-2, 2)
+EXAMPLE_PACE = 4  # years along the cohort's curves for each year lived
 
 
-class Predictions(Answer):
-    predictions: list[Prediction]
-    ignored: list[str] = Field(description="Keys of the visits that this model does not read.")
+class ServedRisk:
+    kind = "risk"
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.identity = ModelIdentity.of(bundle)
+        self.model = RiskModel(bundle)
+        self.drift = Drift(self.model.ranges)
+        self._curves = cohort_curves(bundle)
+        trained_on = from_npz(InputRanges, bundle.files[RANGES]).names
+        self._reader = PeopleReader(self.model.measures, trained_on)
+        self._scored = PREDICTIONS.labels(self.identity.name, self.identity.version or "")
+        # A bundle that loads but cannot score must not replace one that can.
+        histories, _ = self._histories([Person.model_validate(self._example())])
+        self.model.probabilities(histories, histories.latest)
+
+    def describe(self) -> dict[str, Any]:
+        manifest = self.model.bundle.manifest
+        return {
+            "family": manifest.contract["model"],
+            "task": manifest.contract["task"],
+            "measures": list(self.model.measures),
+            "has_embedding": has_embedding(self.model),
+            "example": self._example(),
+        }
+
+    def predict(self, question: messages.People, log: PredictionLog) -> messages.Predictions:
+        histories, answer = self._histories(question.subjects)
+        answer["predictions"] = self._predictions(histories, log)
+        return messages.Predictions.model_validate(answer)
+
+    def explain(
+        self, question: messages.PeopleToExplain, log: PredictionLog
+    ) -> messages.Explanations:
+        histories, answer = self._histories(question.subjects)
+        answer["predictions"] = self._predictions(histories, log)
+        effects = strongest_effects(self.model, histories, question.count)
+        for person, (prediction, own) in enumerate(
+            zip(answer["predictions"], effects, strict=True)
+        ):
+            prediction["drivers"] = [_driver(histories, person, effect) for effect in own]
+        answer["curves"] = {e.measure: self._curves.of(e.measure) for own in effects for e in own}
+        return messages.Explanations.model_validate(answer)
+
+    def embed(self, question: messages.People) -> messages.Embeddings:
+        latent = self._latent
+        histories, answer = self._histories(question.subjects)
+        codes, flags = latent.embed(histories)
+        answer["embeddings"] = _by_person(histories, flags=flags, embedding=codes.tolist())
+        return messages.Embeddings.model_validate(answer)
+
+    def reconstruct(self, question: messages.PeopleToReconstruct) -> messages.Reconstructions:
+        latent = self._latent
+        histories, answer = self._histories(question.subjects)
+        measures = [*map(canonical_name, question.measures or ())] or latent.measures
+        ages = np.tile(question.ages, (len(question.subjects), 1))
+        table, flags = latent.reconstruct(histories, ages, measures)
+        values = [dict(zip(measures, own.T.tolist(), strict=True)) for own in table]
+        answer["reconstructions"] = _by_person(histories, flags=flags, values=values)
+        return messages.Reconstructions.model_validate(answer | {"ages": question.ages})
+
+    @cached_property
+    def _latent(self) -> LatentModel:
+        return LatentModel(self.model)
+
+    def _histories(self, people: list[Person]) -> tuple[Histories, dict[str, Any]]:
+        """With the part of the answer that is alike for every question."""
+        histories, unknown = self._reader.read(people)
+        return histories, {"model": self.identity, "unknown": unknown}
+
+    def _predictions(self, histories: Histories, log: PredictionLog) -> list[dict[str, Any]]:
+        model = self.model
+        probabilities, flags = model.predict(histories)
+        risks = probabilities[:, -1].tolist()
+        columns = {model.result_name: risks, "horizon_years": [model.horizon_years] * len(risks)}
+        if len(model.classes) > 2:
+            rows = probabilities.tolist()
+            columns["probabilities"] = [dict(zip(model.classes, row, strict=True)) for row in rows]
+        self.drift.add(histories, risks)
+        self._scored.inc(len(risks))
+        return _by_person(histories, flags=flags, id=log.record(model.bundle, histories), **columns)
+
+    def _example(self) -> dict[str, Any]:
+        """A made-up person who runs ahead along the cohort's curves, and so is nobody's data."""
+        middle = round(float(self._curves.ages.mean()))
+        visits = [{"age": age} for age in (middle + EXAMPLE_YEARS).tolist()]
+        for name in self.model.measures:
+            curve = self._curves.of(name)
+            values = np.interp(middle + EXAMPLE_PACE * EXAMPLE_YEARS, curve["age"], curve["middle"])
+            for visit, value in zip(visits, values, strict=True):
+                visit[name] = float(f"{value:.3g}")
+        return {"subject": "example", "sex": "F", "visits": visits}
 
 
-def predictions(model: RiskModel, question: People) -> Predictions:
-    histories, ignored = to_histories(question.subjects, model.measures)
-    probabilities, flags = model.predict(histories)
-    ages = histories.age[histories.latest].tolist()
-    return Predictions(
-        model=ModelIdentity.of(model.bundle),
-        predictions=[
-            Prediction(
-                subject=subject, age=age, risk=row[-1], horizon_years=model.horizon_years, flags=own
-            )
-            for subject, age, row, own in zip(
-                histories.subjects, ages, probabilities.tolist(), flags, strict=True
-            )
-        ],
-        ignored=ignored,
+def _by_person(histories: Histories, **columns: list[Any]) -> list[dict[str, Any]]:
+    columns.update(
+        subject=histories.subjects.tolist(), age=histories.age[histories.latest].tolist()
     )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _driver(histories: Histories, person: int, effect: Effect) -> dict[str, Any]:
+    values = histories.values[:, histories.measures.index(effect.measure)]
+    taken = (histories.person == person) & ~np.isnan(values)
+    return vars(effect) | {"ages": histories.age[taken].tolist(), "values": values[taken].tolist()}

@@ -4,10 +4,13 @@ import threading
 
 import bentoml
 
-from trajecta.bundle.risk import RiskModel
+from trajecta.bundle.prediction_log import PredictionLog
 from trajecta.errors import UserError
-from trajecta.serving import risks
+from trajecta.serving import equivalence, risk_messages, tournament
 from trajecta.serving.application import GuardedService
+from trajecta.serving.messages import Catalogue
+from trajecta.serving.metrics import shelf_metrics
+from trajecta.serving.risks import ServedRisk
 from trajecta.serving.settings import ServiceSettings
 from trajecta.serving.shelf import Shelf
 
@@ -17,6 +20,7 @@ from trajecta.serving.shelf import Shelf
     service_class=GuardedService,
     http={"host": "127.0.0.1"},
     logging={"access": {"enabled": False}},
+    tracing={"excluded_urls": "/predict"},  # spans are built even when nobody collects them
     traffic={"timeout": ServiceSettings.from_environment().timeout_seconds},
 )
 class Trajecta:
@@ -26,6 +30,7 @@ class Trajecta:
         settings = ServiceSettings.from_environment()
         if settings.bundles is None:
             raise UserError("Set TRAJECTA_BUNDLES to a folder of bundles, or use `trajecta serve`.")
+        self.log = PredictionLog.from_environment()
         self.shelf = Shelf(settings.bundles, settings.public_key)
         self.shelf.refresh()
         self._stop = threading.Event()
@@ -35,11 +40,59 @@ class Trajecta:
     async def __is_ready__(self) -> bool:
         return bool(self.shelf.models)
 
+    def __metrics__(self, content: str) -> str:
+        return content + shelf_metrics(self.shelf)
+
     @bentoml.on_shutdown
     def stop_following(self) -> None:
         self._stop.set()
 
+    def catalogue(self) -> Catalogue:
+        models = [
+            vars(model.identity)
+            | {"served_as": name, "kind": model.kind, "details": model.describe()}
+            for name, model in sorted(self.shelf.models.items())
+        ]
+        return Catalogue.model_validate({"models": models, "protocols": equivalence.protocols()})
+
     @bentoml.api
-    def predict(self, question: risks.People, /) -> risks.Predictions:
+    def predict(self, question: risk_messages.People, /) -> risk_messages.Predictions:
         """Each person's risk at their latest visit."""
-        return risks.predictions(self.shelf.get(RiskModel, question.model), question)
+        return self.shelf.get(ServedRisk, question.model).predict(question, self.log)
+
+    @bentoml.api
+    def explain(self, question: risk_messages.PeopleToExplain, /) -> risk_messages.Explanations:
+        """Each person's risk, with the measures that moved it most."""
+        return self.shelf.get(ServedRisk, question.model).explain(question, self.log)
+
+    @bentoml.api
+    def embed(self, question: risk_messages.People, /) -> risk_messages.Embeddings:
+        """Each person's history as an autoencoder's fixed-length vector."""
+        return self.shelf.get(ServedRisk, question.model).embed(question)
+
+    @bentoml.api
+    def reconstruct(
+        self, question: risk_messages.PeopleToReconstruct, /
+    ) -> risk_messages.Reconstructions:
+        """An autoencoder's values of each person's measures at the given ages."""
+        return self.shelf.get(ServedRisk, question.model).reconstruct(question)
+
+    @bentoml.api(route="/memory/recall")
+    def recall(self, question: tournament.Cues, /) -> tournament.Recalls:
+        """The stored sequences that hold the cues."""
+        return self.shelf.get(tournament.ServedMemory, question.model).recall(question)
+
+    @bentoml.api(route="/memory/simulate")
+    def simulate_memory(self, question: tournament.MemorySimulation, /) -> tournament.MemoryScores:
+        """Store random sequences in a new memory, and score their recall."""
+        return tournament.simulate_memory(question)
+
+    @bentoml.api(route="/equivalence/trials")
+    def trials(self, question: equivalence.Trials, /) -> equivalence.Choices:
+        """Trained agents' chance of each choice in test trials."""
+        return self.shelf.get(equivalence.ServedAgents, question.model).trials(question)
+
+    @bentoml.api(route="/equivalence/simulate")
+    def simulate_equivalence(self, question: equivalence.Experiment, /) -> equivalence.Summary:
+        """Train new agents on a protocol, and test them."""
+        return equivalence.simulate_agents(question)

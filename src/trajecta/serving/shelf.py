@@ -3,15 +3,18 @@
 import logging
 import threading
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
-from trajecta.bundle.risk import RiskModel
-from trajecta.bundle.store import read_bundle
 from trajecta.errors import UserError, unknown_name
+from trajecta.serving.equivalence import ServedAgents
+from trajecta.serving.folder import bundle_folders, read_trusted
+from trajecta.serving.risks import ServedRisk
+from trajecta.serving.tournament import ServedMemory
 
 logger = logging.getLogger(__name__)
 
-Model = RiskModel
+Model = ServedRisk | ServedMemory | ServedAgents
+KINDS = {served.kind: served for served in get_args(Model)}
 Kind = TypeVar("Kind", bound=Model)
 Stamp = frozenset[tuple[str, int, int, int]]
 
@@ -27,7 +30,7 @@ class Shelf:
         self.folder = folder
         self.public_key = public_key
         self.models: dict[str, Model] = {}
-        self.refused: dict[str, str] = {}  # why what is on disk is not what is served
+        self.refused: set[str] = set()  # where what is on disk is not what is served
         self._stamps: dict[str, Stamp] = {}
 
     def get(self, kind: type[Kind], name: str | None) -> Kind:
@@ -35,7 +38,7 @@ class Shelf:
         if name in models:
             return models[name]
         if not models:
-            raise NotServedError("model: none of this kind is served. GET /models lists them all.")
+            raise NotServedError(f"model: no {kind.kind} model is served. See GET /models.")
         if name is not None:
             raise NotServedError(f"model: {unknown_name('model', name, models)}")
         if len(models) > 1:
@@ -55,30 +58,21 @@ class Shelf:
         # A folder is absent for an instant while it is replaced, so it must be missed twice.
         present = stamps.keys() | self._stamps.keys()
         models = {name: model for name, model in self.models.items() if name in present}
-        refused = {name: reason for name, reason in self.refused.items() if name in present}
+        refused = self.refused & present
         for name, stamp in stamps.items():
             if stamp == self._stamps.get(name):
                 continue
             try:
-                models[name] = load_model(self.folder / name, self.public_key)
+                bundle = read_trusted(self.folder / name, self.public_key)
+                models[name] = KINDS[bundle.manifest.kind](bundle)
             except Exception as error:  # onnxruntime's errors share no narrower base
-                refused[name] = str(error)
+                refused.add(name)
                 outcome = "the previous one is still served" if name in models else "not served"
                 logger.error("Refused the bundle of %s (%s): %s", name, outcome, error)
             else:
-                refused.pop(name, None)
-                bundle = models[name].bundle
+                refused.discard(name)
                 logger.info("Serving %s, version %s", name, bundle.manifest.version or "none")
         self.models, self.refused, self._stamps = models, refused, stamps
-
-
-def bundle_folders(folder: Path) -> list[Path]:
-    """Hidden ones are left out: they are being written."""
-    return sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
-
-
-def load_model(folder: Path, public_key: Path | None) -> Model:
-    return RiskModel(read_bundle(folder))
 
 
 def _stamp(folder: Path) -> Stamp:

@@ -1,0 +1,147 @@
+"""A request's people as `Histories`: the same arrays as a file of their visits would give."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import accumulate
+from operator import attrgetter
+
+import numpy as np
+
+from trajecta.cohort.genotypes import MISSING, Genotypes
+from trajecta.cohort.histories import (
+    DEMOGRAPHICS,
+    STAGE_INDICATORS,
+    STAGES,
+    Histories,
+    covariate_table,
+)
+from trajecta.cohort.measures import canonical_name
+from trajecta.errors import UserError
+from trajecta.serving.people import Person, Visit
+
+MOST_VISITS_IN_ALL = 20_000
+MOST_GENOTYPES = 20_000_000  # people times SNPs
+MOST_UNKNOWN = 5000
+SIDES = (("left_", "right_"), ("lh_", "rh_"))
+
+Values = dict[str, float | None]
+
+_canonical_name = lru_cache(maxsize=4096)(canonical_name)
+_CODES = {None: None, "F": 0, "M": 1} | {stage: code for code, stage in enumerate(STAGES)}
+
+
+class PeopleReader:
+    """For a model that reads `measures`, of the `known` ones in its training data."""
+
+    def __init__(self, measures: tuple[str, ...], known: Iterable[str]) -> None:
+        self._measures = measures
+        sides = (side + name for pair in SIDES for side in pair for name in measures)
+        self._known = frozenset((*known, *sides)).difference(Visit.model_fields)
+
+    def read(self, people: list[Person]) -> tuple[Histories, list[str]]:
+        """The histories, and the keys of the visits that are not known."""
+        offsets = np.array([0, *accumulate(len(person.visits) for person in people)])
+        if offsets[-1] > MOST_VISITS_IN_ALL:
+            raise UserError(f"subjects: send at most {MOST_VISITS_IN_ALL:,} visits at once.")
+        _require_distinct(people)
+        visits, personal = [], []
+        for person in people:
+            for visit in sorted(person.visits, key=attrgetter("age")):
+                visits.append(visit)
+                personal.append(_personal(person, visit))
+        recorded = [visit.__pydantic_extra__ for visit in visits]
+        unknown = self._unknown(recorded)
+        if any(_canonical_name(key) != key for key in unknown):
+            recorded = [_respelled(values) for values in recorded]
+            unknown = self._unknown(recorded)
+        rows = [
+            [values[name] if name in values else _whole(values, name) for name in self._measures]
+            for values in recorded
+        ]
+        # Given no columns, the model refuses the input and lists what it reads.
+        width = len(self._measures) if any(v is not None for row in rows for v in row) else 0
+        table = np.array(personal, dtype=np.float64)
+        histories = Histories(
+            subjects=np.array([person.subject for person in people], dtype=object),
+            offsets=offsets,
+            age=np.array([visit.age for visit in visits]),
+            measures=self._measures[:width],
+            values=np.array(rows, dtype=np.float32)[:, :width],
+            covariate_names=DEMOGRAPHICS + STAGE_INDICATORS,
+            covariates=covariate_table(table[:, :-1], table[:, -1], offsets),
+            scanner=np.array([visit.scanner or "" for visit in visits], dtype=object),
+            genotypes=_genotypes(people),
+        )
+        return histories, sorted(unknown)
+
+    def _unknown(self, recorded: list[Values]) -> set[str]:
+        strange = (values for values in recorded if not self._known.issuperset(values))
+        unknown = {key for values in strange for key in values} - self._known
+        if len(unknown) > MOST_UNKNOWN:
+            raise UserError(f"visits: over {MOST_UNKNOWN:,} keys are unknown. Leave them out.")
+        return unknown
+
+
+def _whole(values: Values, name: str) -> float | None:
+    """The sum of a measure's left and right, or their mean for a thickness."""
+    for left_side, right_side in SIDES:
+        left, right = values.get(left_side + name), values.get(right_side + name)
+        if left is not None and right is not None:
+            return (left + right) / (1 + name.endswith("_thickness"))
+    return None
+
+
+def _require_distinct(people: list[Person]) -> None:
+    seen = set()
+    for index, person in enumerate(people):
+        if person.subject in seen:
+            raise UserError(
+                f"subjects.{index}.subject: {person.subject} is given twice. Put all of a "
+                "person's visits in one list."
+            )
+        seen.add(person.subject)
+        if len({visit.age for visit in person.visits}) < len(person.visits):
+            raise UserError(
+                f"subjects.{index}.visits: two visits have the same age. Merge them, or give "
+                "ages more exactly."
+            )
+
+
+def _personal(person: Person, visit: Visit) -> tuple[float | None, ...]:
+    """DEMOGRAPHICS, then the stage. What a visit says overrides what its person says."""
+    return (
+        _CODES[visit.sex or person.sex],
+        person.education if visit.education is None else visit.education,
+        person.apoe4 if visit.apoe4 is None else visit.apoe4,
+        _CODES[visit.diagnosis],
+    )
+
+
+def _respelled(values: Values) -> Values:
+    """Keys spelled as a file's headers would be, so that `MMSE` is `mmse`."""
+    respelled = {}
+    for key, value in values.items():
+        name = _canonical_name(key)
+        if name in respelled or name in Visit.model_fields:
+            raise UserError(f"visits.{key}: write it as {name}, once in each visit.")
+        respelled[name] = value
+    return respelled
+
+
+def _genotypes(people: list[Person]) -> Genotypes | None:
+    snps = tuple(dict.fromkeys(name for person in people for name in person.genotypes or ()))
+    if not snps:
+        return None
+    if len(people) * len(snps) > MOST_GENOTYPES:
+        raise UserError(f"genotypes: people times SNPs may be at most {MOST_GENOTYPES:,}.")
+    if len({name.rpartition("_")[0] for name in snps} - {""}) < len(snps):
+        raise UserError(
+            "genotypes: name each SNP as `<id>_<counted allele>`, such as rs429358_C, and count "
+            "the same allele for everyone."
+        )
+    column = {name: position for position, name in enumerate(snps)}
+    counts = np.full((len(people), len(snps)), MISSING, dtype=np.int8)
+    for row, person in enumerate(people):
+        known = {column[snp]: n for snp, n in (person.genotypes or {}).items() if n is not None}
+        counts[row, list(known)] = list(known.values())
+    return Genotypes(snps, counts)

@@ -1,0 +1,46 @@
+"""The state of the served models, in Prometheus's format."""
+
+from collections.abc import Iterator
+
+from prometheus_client import generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from trajecta.serving.risks import ServedRisk
+from trajecta.serving.shelf import Shelf
+
+DRIFT = {
+    "shift": "Mean of recent visits less the training mean, in training standard deviations.",
+    "unusual_ratio": "Share of recent values outside the training range.",
+    "missing_ratio": "Share of recent people with no value at any visit.",
+}
+
+
+def shelf_metrics(shelf: Shelf) -> str:
+    return generate_latest(_Gauges(shelf)).decode()
+
+
+class _Gauges(Collector):
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf = shelf
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        models, refused = self.shelf.models, self.shelf.refused
+        info = _gauge("model_info", "The versions being served.", "version", "digest")
+        stale = _gauge("bundle_refused", "1 if the model's bundle on disk could not be loaded.")
+        risk = _gauge("mean_risk", "Mean risk of recent people.")
+        drift = {name: _gauge(f"input_{name}", text, "input") for name, text in DRIFT.items()}
+        for name in sorted({*models, *refused}):
+            stale.add_metric([name], name in refused)
+        for name, model in models.items():
+            info.add_metric([name, model.identity.version or "", model.identity.digest], 1)
+            if isinstance(model, ServedRisk) and model.drift.mean_risk is not None:
+                risk.add_metric([name], model.drift.mean_risk)
+                for statistic, values in model.drift.inputs.items():
+                    for measure, value in values.items():
+                        drift[statistic].add_metric([name, measure], value)
+        yield from (info, stale, risk, *drift.values())
+
+
+def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"trajecta_{name}", text, labels=["model", *labels])

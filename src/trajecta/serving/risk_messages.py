@@ -1,0 +1,106 @@
+"""What is asked of a risk model, and what it answers."""
+
+from pydantic import Field
+
+from trajecta.bundle.latent import MOST_AGES
+from trajecta.serving.messages import Answer, Message, Question, Text, example
+from trajecta.serving.people import Number, Person
+
+MOST_PEOPLE = 1000
+MOST_EXPLAINED = 10  # each takes one prediction a measure
+MOST_RECONSTRUCTED = 20
+QUICK_PEOPLE = 4
+PERSON = {
+    "subject": "s1",
+    "sex": "F",
+    "visits": [{"age": 71.2, "mmse": 28}, {"age": 72.3, "mmse": 26}],
+}
+
+
+class People(Question):
+    model_config = example({"subjects": [PERSON]})
+
+    subjects: list[Person] = Field(min_length=1, max_length=MOST_PEOPLE, fail_fast=True)
+
+    @property
+    def is_quick(self) -> bool:
+        return len(self.subjects) <= QUICK_PEOPLE
+
+
+class PeopleToExplain(Question):
+    model_config = example({"subjects": [PERSON], "count": 3})
+
+    subjects: list[Person] = Field(min_length=1, max_length=MOST_EXPLAINED, fail_fast=True)
+    count: int = Field(5, ge=1, le=50, description="The most drivers to give for each person.")
+
+
+class PeopleToReconstruct(Question):
+    model_config = example({"subjects": [PERSON], "ages": [73, 75], "measures": ["mmse"]})
+
+    subjects: list[Person] = Field(min_length=1, max_length=MOST_RECONSTRUCTED, fail_fast=True)
+    ages: list[Number] = Field(min_length=1, max_length=MOST_AGES)
+    measures: list[Text] | None = Field(None, min_length=1, max_length=500, description="Or all.")
+
+
+class PersonAnswer(Message):
+    subject: str
+    age: float = Field(description="At the latest visit.")
+    flags: list[str] = Field(description="What makes this answer less sure.")
+
+
+class PeopleAnswer(Answer):
+    unknown: list[str] = Field(description="Keys of the visits that the training data lacks.")
+
+
+class Prediction(PersonAnswer):
+    id: str = Field(description="Names this prediction in the log, for `trajecta audit trace`.")
+    risk: float | None = Field(None, description="The probability of the last class.")
+    score: float | None = Field(None, description="In place of risk, for a retrospective design.")
+    probabilities: dict[str, float] | None = Field(None, description="For the next diagnosis.")
+    horizon_years: float
+
+
+class Predictions(PeopleAnswer):
+    predictions: list[Prediction]
+
+
+class Driver(Message):
+    measure: str
+    change: float = Field(description="The risk, less what it would be without this measure.")
+    ages: list[float] = Field(description="When the person's values were taken.")
+    values: list[float]
+
+
+class Explanation(Prediction):
+    drivers: list[Driver] = Field(description="The largest first. They do not add up to the risk.")
+
+
+class Curve(Message):
+    """A measure among the training people. The band from low to high holds 80% of their visits."""
+
+    age: list[float]
+    low: list[float]
+    middle: list[float]
+    high: list[float]
+
+
+class Explanations(PeopleAnswer):
+    predictions: list[Explanation]
+    curves: dict[str, Curve] = Field(description="For each measure that is a driver.")
+
+
+class Embedding(PersonAnswer):
+    embedding: list[float]
+
+
+class Embeddings(PeopleAnswer):
+    embeddings: list[Embedding]
+
+
+class Reconstruction(PersonAnswer):
+    values: dict[str, list[float]] = Field(description="By measure, one value for each age.")
+
+
+class Reconstructions(PeopleAnswer):
+    ages: list[float]
+    reconstructions: list[Reconstruction]

@@ -1,0 +1,29 @@
+import pytest
+
+from tests.serving.servers import TASK, TOKEN, serving, subjects, versioned
+from trajecta.memory.tournament.simulation import Study
+from trajecta.pipelines.memory.nodes import bundle_network
+
+MEMORY = {"stored": 200, "length": 40}
+
+
+@pytest.fixture(scope="session")
+def people(cohort):
+    return subjects(cohort.visits[: cohort.offsets[120]])
+
+
+@pytest.fixture(scope="session")
+def sequences():
+    return Study(**MEMORY).sequences()
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory, risk_bundle):
+    """One model of each kind, behind a token."""
+    folder = tmp_path_factory.mktemp("service")
+    for bundle in (versioned(risk_bundle, "3"), bundle_network(MEMORY, {})):
+        bundle.write(folder / "bundles" / bundle.manifest.name)
+    assert (folder / "bundles" / TASK).exists()
+    command = "trajecta", "serve", "--bundles", "bundles"
+    with serving(folder, *command, api_token=TOKEN, max_body_bytes=4_000_000) as server:
+        yield server

@@ -1,0 +1,84 @@
+"""Answers that need other models than the running service holds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.training import train
+from trajecta.bundle.latent import LatentModel
+from trajecta.bundle.prediction_log import PredictionLog
+from trajecta.bundle.store import make_bundle
+from trajecta.cohort.tasks import Task
+from trajecta.errors import UserError
+from trajecta.evaluation.study import Study
+from trajecta.serving.risk_messages import People, PeopleToReconstruct
+from trajecta.serving.risks import ServedRisk
+
+FEW = 4
+
+
+@pytest.fixture(scope="module")
+def histories(cohort):
+    return cohort.histories.up_to(cohort.histories.latest[:FEW])
+
+
+@pytest.fixture
+def log(tmp_path):
+    return PredictionLog(tmp_path / "log", b"key")
+
+
+@pytest.fixture(scope="module")
+def genotyped(people, cohort):
+    snps, counts = cohort.genotypes.snps, cohort.genotypes.counts.tolist()
+    return [
+        own | {"genotypes": {snp: n if n >= 0 else None for snp, n in zip(snps, row, strict=True)}}
+        for own, row in zip(people[:FEW], counts, strict=False)
+    ]
+
+
+@pytest.fixture(scope="module")
+def autoencoder(study):
+    served = train(study, "autoencoder", members=1, epochs=2).bundle
+    return ServedRisk(served)
+
+
+def test_embeddings_are_the_librarys_and_read_genotypes(autoencoder, genotyped, people, histories):
+    def embed(subjects):
+        return [own.embedding for own in autoencoder.embed(People(subjects=subjects)).embeddings]
+
+    assert_allclose(embed(genotyped), LatentModel(autoencoder.model).embed(histories)[0], atol=1e-6)
+    assert embed(genotyped) != embed(people[:FEW])
+    assert_allclose(embed([people[0], genotyped[1]])[0], embed(people[:1])[0], atol=1e-6)
+
+
+def test_reconstructions_are_the_librarys(autoencoder, genotyped, histories):
+    latent, ages = LatentModel(autoencoder.model), [72.0, 75.0, 80.0]
+    measures = list(latent.measures[:2])
+    expected, _ = latent.reconstruct(histories, np.tile(ages, (FEW, 1)), measures)
+    question = PeopleToReconstruct(subjects=genotyped, ages=ages, measures=measures)
+    answers = autoencoder.reconstruct(question).reconstructions
+    values = [[own.values[name] for name in measures] for own in answers]
+    assert_allclose(values, expected.transpose(0, 2, 1), rtol=1e-5)
+    with pytest.raises(UserError, match="Unknown measure 'height'"):
+        autoencoder.reconstruct(question.model_copy(update={"measures": ["height"]}))
+
+
+def test_the_next_diagnosis_gives_each_class(study, people, histories, log):
+    next_year = Study("next", Task(kind="next_diagnosis"), study.cohort, study.split)
+    served = ServedRisk(train(next_year, "last_visit").bundle)
+    answers = served.predict(People(subjects=people[:FEW]), log).predictions
+    assert list(answers[0].probabilities) == ["CN", "MCI", "Dementia"]
+    expected, _ = served.model.predict(histories)
+    assert_allclose([list(own.probabilities.values()) for own in answers], expected)
+
+
+def test_a_retrospective_score_is_never_called_a_risk(risk_bundle, people, log):
+    contract = risk_bundle.manifest.contract
+    contract = contract | {"task": contract["task"] | {"design": "retrospective"}}
+    served = ServedRisk(
+        make_bundle(replace(risk_bundle.manifest, contract=contract), risk_bundle.files)
+    )
+    (answer,) = served.predict(People(subjects=people[:1]), log).predictions
+    assert answer.model_fields_set & {"risk", "score"} == {"score"}
