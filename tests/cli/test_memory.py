@@ -89,13 +89,14 @@ def test_symbols(store):
     ("content", "options", "message"),
     [
         (np.random.default_rng(0).bytes(800_000).hex(), [], "% full"),
+        (bytes(32 * 2**20), [], "far more than"),
         (LINES[1].encode("utf-16"), [], "not UTF-8"),
         (LINES[1].encode("utf-16-le"), [], "not UTF-8"),
         ("short\n", [], "Nothing to store"),
         (LINES[1], ["--as", "tokens"], "made with unit text"),
         (LINES[1], ["--degree", "8"], "made with degree 12"),
     ],
-    ids=["overfull", "utf-16", "no mark", "short", "unit", "degree"],
+    ids=["overfull", "huge", "utf-16", "no mark", "short", "unit", "degree"],
 )
 def test_a_refused_store_changes_nothing(store, tmp_path, content, options, message):
     store(LINES[0])

@@ -22,6 +22,7 @@ from trajecta.memory.tournament.units import Unit, read_sequences
 NEXT = ".next"
 LOCK = ".lock"
 IGNORE = ".gitignore"
+MOST_FILE_TO_NETWORK = 16  # in bytes; a network holds less text than its own size
 PROBES = 200
 MOST_LOST_PROBES = 0.02
 
@@ -110,6 +111,11 @@ def _read(
     """The distinct sequences, and the places of those that are shorter than any cue."""
     layout, distinct, too_short = network.layout, {}, []
     for path in files:
+        if path.stat().st_size > MOST_FILE_TO_NETWORK * max(layout.nbytes, 2**20):
+            raise UserError(
+                f"{path} is far more than a network of {layout.nbytes:,} bytes can hold. Store "
+                "less, or start a memory with a larger --alphabet."
+            )
         for where, sequence in read_sequences(path, unit, layout.alphabet, whole).items():
             if len(sequence) > LONGEST:
                 raise UserError(f"{where} is over the limit of {LONGEST:,} symbols. Split it.")

@@ -4,20 +4,37 @@
 d positions earlier. A set is a row of 64-bit words. A `path` holds one symbol a position.
 """
 
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
 import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from trajecta.arrays import Array
 
-# Python calls a `kernel`, and only compiled code calls a `step`. Neither allocates, so both go
-# without reference counts, which would otherwise cost more than the work on each row.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-step = njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Nothing compiled here allocates, so it goes without reference counts, which would otherwise
+# cost more than the work on each row.
+FLAGS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# Numba's int() keeps a narrow or unsigned type as it is.
+as_int = cast(Callable[[Any], int], np.int64)
 ONE = np.uint64(1)
 NONE = np.uint64(0)
 SCORE_BITS = 5
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return cast(Function, njit(cache=True, nogil=True, **FLAGS)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as part of them."""
+    flags: dict[str, Any] = FLAGS | {"no_cpython_wrapper": True}
+    return cast(Function, njit(**flags)(function))
 
 
 @step
@@ -42,14 +59,14 @@ def take_lowest(nodes: Array) -> int:
         word = nodes[index]
         if word:
             nodes[index] = word & (word - ONE)
-            return index * 64 + np.int64(trailing_zeros(word))  # type: ignore[return-value]
+            return index * 64 + as_int(trailing_zeros(word))  # type: ignore[call-arg]
     return -1
 
 
 @step
 def is_linked(links: Array, cluster: int, path: Array, position: int) -> bool:
     """Whether the symbol at `position`, in `cluster`, has every link from those before it."""
-    node = np.int64(path[position])
+    node = as_int(path[position])
     for back in range(min(links.shape[1], position)):
         if not links[cluster, back, path[position - 1 - back], node >> 6] & bit(node):
             return False

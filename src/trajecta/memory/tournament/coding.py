@@ -11,11 +11,12 @@ share, such as a log's date, would be the same neurons in all of them, linked to
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import bit, kernel, step
+from trajecta.memory.tournament.bits import as_int, bit, kernel, step
 
 STATES_PER_SYMBOL = 256
 FIRST_STATES = 1024
@@ -25,8 +26,8 @@ LONGEST_VARIED = 4096
 EMPTY_HASH = np.uint64(0)
 
 
-def _mix(value: Array) -> Array:
-    """One round of SplitMix64."""
+def _mix(value: Any) -> Any:
+    """One round of SplitMix64, on a uint64 or an array of them."""
     value = value + np.uint64(0x9E3779B97F4A7C15)
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -46,23 +47,23 @@ def state_table(alphabet: int, precoding: bool) -> Array:
 @step
 def absorb(digest: np.uint64, symbol: int) -> np.uint64:
     """The hash of a sequence, from its last symbol and the hash of the rest."""
-    return mix(digest ^ np.uint64(symbol))  # type: ignore[no-any-return]
+    return np.uint64(mix(digest ^ np.uint64(symbol)))
 
 
 @step
 def check_symbol(digest: np.uint64, index: int, alphabet: int) -> int:
-    return np.int64(mix(~digest + np.uint64(index)) % np.uint64(alphabet))  # type: ignore[return-value]
+    return as_int(mix(~digest + np.uint64(index)) % np.uint64(alphabet))
 
 
 @step
 def next_state(table: Array, alphabet: int, state: int, symbol: int) -> int:
-    return np.int64(table[(state + symbol * alphabet) % len(table)])  # type: ignore[return-value]
+    return as_int(table[(state + symbol * alphabet) % len(table)])
 
 
 @step
 def previous_state(inverse: Array, alphabet: int, state: int, coded: int) -> int:
     """The state that wrote the stored symbol `coded` and then became `state`."""
-    moved = int(inverse[state])
+    moved = as_int(inverse[state])
     return (moved - (coded - moved) % alphabet * alphabet) % len(inverse)
 
 
@@ -102,7 +103,7 @@ def encode(
     for row in range(len(offsets) - 1):
         sequence = plain[offsets[row] : offsets[row + 1]]
         length, out = len(sequence), coded[offsets[row] + row * checks :]
-        state = np.int64(_digest(sequence) % np.uint64(first_states(table, length)))
+        state = as_int(_digest(sequence) % np.uint64(first_states(table, length)))
         precode(table, alphabet, state, sequence, out)
         digest = _digest(out[:length])
         for index in range(checks):
@@ -119,7 +120,7 @@ def precode_cues(links: Array, table: Array, cues: Array, coded: Array, states: 
             precode(table, alphabet, state, cues[row], path)
             score = 0
             for position in range(cues.shape[1]):
-                node = np.int64(path[position])
+                node = as_int(path[position])
                 for back in range(min(degree, position)):
                     word = links[position % clusters, back, path[position - 1 - back], node >> 6]
                     score += word & bit(node) != 0

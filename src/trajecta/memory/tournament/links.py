@@ -3,7 +3,7 @@
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import bit, kernel
+from trajecta.memory.tournament.bits import as_int, bit, kernel
 
 
 @kernel
@@ -17,7 +17,7 @@ def add_links(links: Array, coded: Array, offsets: Array, near: int, far: int) -
             cluster = back
             for position in range(offsets[row] + back + 1, offsets[row + 1]):
                 cluster = cluster + 1 if cluster + 1 < len(links) else 0
-                node = np.int64(coded[position])
+                node = as_int(coded[position])
                 links[cluster, back, coded[position - 1 - back], node >> 6] |= bit(node)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import bit, full_scorers, kernel, step, take_lowest
+from trajecta.memory.tournament.bits import as_int, bit, full_scorers, kernel, step, take_lowest
 from trajecta.memory.tournament.coding import first_states, next_state, previous_state
 from trajecta.memory.tournament.search import (
     STEPS,
@@ -55,7 +55,7 @@ def _fitting_states(links: Array, cluster: int, spellings: Array, states: Array)
             kept = 0
             for index in range(count):
                 state = states[index]
-                node = np.int64(targets[state])
+                node = as_int(targets[state])
                 states[kept] = state
                 kept += block[sources[state], node >> 6] & bit(node) != 0
             count = kept
@@ -112,12 +112,12 @@ def search_anywhere(
     for position in range(degree):
         for index in range(len(states)):
             spellings[position, index] = (cue[position] + states[index]) % alphabet
-            states[index] = next_state(table, alphabet, np.int64(states[index]), cue[position])
+            states[index] = next_state(table, alphabet, as_int(states[index]), cue[position])
 
     known = len(cue)
     for cluster in range(clusters):
         for index in range(_fitting_states(links, cluster, spellings, states)):
-            state = np.int64(states[index])
+            state = as_int(states[index])
             tally[STEPS] += known
             if fits(links, table, cluster, state, cue, ahead.path):
                 for position in range(known):

@@ -164,7 +164,7 @@ class TournamentMemory:
 
     def _densities(self) -> Array:
         counts: Array = np.bitwise_count(self.links).sum(axis=(2, 3))
-        return counts / self.layout.alphabet**2  # type: ignore[no-any-return]
+        return counts / self.layout.alphabet**2
 
     @cached_property
     def _mirror(self) -> Array:

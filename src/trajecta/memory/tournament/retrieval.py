@@ -16,8 +16,8 @@ BUDGET_PER_SYMBOL = 50
 
 
 class MethodOptions(Options):
-    budget: int | None = Field(None, ge=1, le=2**50)  # steps a cue
-    lookahead: int | None = Field(None, ge=1)  # Explore's; by default 7, if the network allows
+    budget: int | None = Field(default=None, ge=1, le=2**50)  # steps a cue
+    lookahead: int | None = Field(default=None, ge=1)  # Explore's; by default 7 if possible
     technique: Literal["both", "forward", "clique"] = "both"  # Explore's
 
     def steps_for(self, length: int) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 
 from trajecta.arrays import Array
 from trajecta.memory.tournament.bits import (
+    as_int,
     full_scorers,
     is_linked,
     kernel,
@@ -54,7 +55,7 @@ def new_trail(links: Array, positions: int, marks: type) -> Trail:
 
 @step
 def is_over(bounds: Bounds, found: Array, tally: Array) -> bool:
-    return tally[STEPS] > bounds.budget or tally[MATCHES] == len(found)  # type: ignore[no-any-return]
+    return bool(tally[STEPS] > bounds.budget or tally[MATCHES] == len(found))
 
 
 @step
@@ -162,5 +163,5 @@ def search_from_start(
         for state in range(first_states(table, len(cue))):
             if len(cue) > bounds.longest or is_over(bounds, found[row], tallies[row]):
                 break
-            if fits(links, table, np.int64(0), state, cue, trail.path):
+            if fits(links, table, as_int(0), state, cue, trail.path):
                 complete(links, table, bounds, trail, state, len(cue), found[row], tallies[row])
