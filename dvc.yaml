@@ -9,7 +9,9 @@ stages:
     cmd: kedro run --pipelines cohort
     deps:
       - ${raw_files.filepath}
+      - conf/base/withdrawals.txt
       - ${code}/pipelines/cohort
+      - ${code}/registry/consent.py
       - ${code}/cohort
     params:
       - conf/base/parameters.yml: [cohort]

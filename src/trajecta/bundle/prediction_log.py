@@ -8,6 +8,7 @@ import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b, sha256
+from itertools import pairwise
 from pathlib import Path
 from select import PIPE_BUF
 
@@ -28,7 +29,7 @@ class PredictionLog:
         """`destination` is a file to append to, or an open file descriptor."""
         self.destination = destination
         self._keyed = blake2b(key=sha256(key).digest(), digest_size=16)
-        self._key_id = blake2b(key, digest_size=4, person=b"key id").hexdigest()
+        self.key_id = blake2b(key, digest_size=4, person=b"key id").hexdigest()
 
     @classmethod
     def from_environment(cls) -> "PredictionLog":
@@ -66,7 +67,7 @@ class PredictionLog:
                 "model": manifest.name,
                 "version": manifest.version,
                 "digest": bundle.digest,
-                "key": self._key_id,
+                "key": self.key_id,
                 "format_version": FORMAT_VERSION,
             }
         )[1:]
@@ -88,11 +89,15 @@ class PredictionLog:
             table[np.isnan(table)] = np.nan  # NaN has many bit patterns
             table, scanners = np.ascontiguousarray(table), histories.scanner[rows].tolist()
             people = histories.subjects[first : first + BATCH]
-            for subject, start, end in zip(people, offsets, offsets[1:], strict=False):
+            for person, (subject, (start, end)) in enumerate(
+                zip(people, pairwise(offsets), strict=True), first
+            ):
                 own = slice(start - offsets[0], end - offsets[0])
                 keyed = self._keyed.copy()
                 keyed.update(ascii((str(subject), scanners[own])).encode())
                 keyed.update(table[own].data)
+                if histories.genotypes:
+                    keyed.update(histories.genotypes.counts[person].tobytes())
                 hashes.append(keyed.hexdigest())
         return hashes
 

@@ -24,9 +24,13 @@ def audit() -> None:
     "--log", type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The prediction log, if it is not this machine's.",
 )  # fmt: skip
+@click.option(
+    "--input", "visits", type=click.Path(exists=True, path_type=Path),
+    help="A visits file: say who in it, if anyone, is the prediction's input.",
+)  # fmt: skip
 @click.option("--diagram", is_flag=True, help="Print a Mermaid flowchart.")
 @json_option
-def trace(target: str, log: Path | None, diagram: bool, as_json: bool) -> None:
+def trace(target: str, log: Path | None, visits: Path | None, diagram: bool, as_json: bool) -> None:
     """Trace a model or a prediction id to its code and data, or data to its models.
 
     TARGET is a REF, a prediction id, a bundle's digest, a DVC hash, or a data file or folder.
@@ -35,6 +39,8 @@ def trace(target: str, log: Path | None, diagram: bool, as_json: bool) -> None:
     from trajecta.registry.store import Registry
 
     traced = tracing.trace(Registry(), target, log)
+    if visits:
+        traced["prediction"]["subject"] = tracing.whose_input(traced, visits)
     describe = tracing.diagram if diagram else _users if "models" in traced else _lineage
     show(traced, describe(traced), as_json)
 
@@ -127,6 +133,8 @@ def _lineage(traced: dict[str, Any]) -> str:
     if prediction := traced.get("prediction"):
         rows += [("prediction", prediction["id"])]
         rows += [(key, prediction.get(key, "not in this log")) for key in ("time", "input")]
+        if "subject" in prediction:
+            rows += [("subject", prediction["subject"] or "nobody in that file has this input")]
     rows += [("model", model["name"]), *list(model.items())[1:], ("MLflow run", traced["run"])]
     rows += [("git commit", code.get("commit")), ("uncommitted", code.get("uncommitted"))]
     if "packages" in code:

@@ -15,6 +15,7 @@ from dvc.stage.exceptions import StageCmdFailedError
 from trajecta.errors import UserError
 from trajecta.pipelines.configuration import read_configuration, require_versioned
 from trajecta.pipelines.scaffold import link_code
+from trajecta.registry.staleness import outdate_stages
 
 
 def reproduce(workspace: Path) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def reproduce(workspace: Path) -> dict[str, Any]:
     configuration = read_configuration(workspace, "local")
     require_versioned(workspace, configuration)
     link_code(workspace)
+    outdate_stages(workspace)
     # Stages call `kedro`, which must be this installation's even if it is not on the PATH.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     logging.getLogger("dvc").setLevel(logging.ERROR)

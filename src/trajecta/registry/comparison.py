@@ -17,10 +17,10 @@ from trajecta.cohort.tasks import Task, prediction_points
 from trajecta.errors import UserError
 from trajecta.evaluation.metrics import squared_errors, weighted_mean
 from trajecta.evaluation.resampling import count_people, intervals
-from trajecta.registry.consent import sync_withdrawals, without_withdrawn
+from trajecta.registry.consent import origin, sync_withdrawals, without_withdrawn
 from trajecta.registry.data import open_data
 from trajecta.registry.locations import COHORT, data_paths
-from trajecta.registry.subjects import subjects_in
+from trajecta.registry.subjects import stored_roster
 
 FEWEST_PEOPLE = 10
 RESAMPLES = 500
@@ -44,7 +44,7 @@ class Strangers:
         self._workspace = workspace
 
     def calibration_gap(self, bundle: Bundle) -> Gap:
-        """Predicted minus observed share of the last outcome, or of the one that is furthest off."""
+        """Predicted minus observed share of the outcome that is furthest off, the last if tied."""
         points = self._points(bundle)
         errors = self._predict(bundle, points) - (
             points.label[:, None] == range(len(points.classes))
@@ -67,13 +67,14 @@ class Strangers:
         split = lineage.get("parameters", {}).get("split")
         if split is None:
             raise UserError(f"{bundle.manifest.name} does not record whom it was trained on")
+        with open_data(self._workspace) as data:
+            roster = stored_roster(data, lineage.get("data", {}).get(COHORT))
+        absent = np.zeros(len(subjects), dtype=bool)
+        if roster:
+            then = [roster.id_of(*origin(self._cohort.study, subject)) for subject in subjects]
+            subjects, absent = np.array(then, dtype=object), np.array([not own for own in then])
         unseen = is_test_person(subjects, split["test_fraction"], split["salt"])
-        if digest := lineage.get("data", {}).get(COHORT):
-            with open_data(self._workspace) as data:
-                seen = subjects_in(data, digest)
-            if seen is not None:
-                unseen |= np.array([subject not in seen for subject in subjects])
-        return unseen
+        return unseen | absent
 
     @cached_property
     def _cohort(self) -> Cohort:

@@ -1,14 +1,14 @@
 """Keeping people who withdrew out of every later run, without recording who they are.
 
-A withdrawal is a token, `KEY:HMAC`: a keyed hash of the id. Tokens are in the ledger and in
-conf/base/withdrawals.txt, on which the cohort stage depends. The key is versioned by DVC like the
-patients' data, so only those who may read that data can tell whom a token stands for.
+A withdrawal is a token, `KEY:ID:STUDY`: a key's name and two hashes made with it. Tokens are in the
+ledger and in conf/base/withdrawals.txt, on which the cohort stage depends. DVC versions the key
+like the patients' data, so only those who may read that data can tell whom a token stands for.
 """
 
 import hmac
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from hashlib import md5
 from pathlib import Path
@@ -24,7 +24,8 @@ MARKER = Path("conf/base/withdrawals.txt")
 HEADER = (
     "# People who withdrew, as keyed hashes. Written by `trajecta audit withdraw`; do not edit.\n"
 )
-TOKEN = re.compile(r"[0-9a-f]{32}:[0-9a-f]{24}")
+SHORTEST_TELLING_ID = 5
+TOKEN = re.compile(r"[0-9a-f]{32}:[0-9a-f]{24}:[0-9a-f]{8}")
 
 
 def sync_withdrawals(workspace: Path) -> list[str]:
@@ -40,21 +41,63 @@ def sync_withdrawals(workspace: Path) -> list[str]:
     return tokens
 
 
-def token_for(workspace: Path, subject: str) -> str:
+def mentions(text: str, subject: str) -> bool:
+    """Whether the id stands in `text`, other than inside a longer word or number."""
+    if subject.lower() not in text.lower():
+        return False
+    return bool(re.search(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", text, re.IGNORECASE))
+
+
+def require_anonymous(paths: list[str], cohort: "Cohort") -> None:
+    """Paths in the parameters reach git, MLflow and every bundle, so none may hold an id."""
+    text = "\n".join(paths)
+    for subject in cohort.visits["subject"].unique() if paths else ():
+        own = origin(cohort.study, subject)[1]
+        # A short number or a plain word in a file's name is more likely a year or a wave.
+        if len(own) >= SHORTEST_TELLING_ID and not own.isalpha() and mentions(text, own):
+            path = next(path for path in paths if mentions(path, own))
+            raise UserError(
+                f"parameters.cohort.sources: {path} holds a person's id, which would be recorded "
+                "with every model. Name the folder that holds such files, or rename the file."
+            )
+
+
+def origin(studies: str, subject: str) -> tuple[str, str]:
+    """A person's own study and their id there, which stay the same however studies are pooled."""
+    first, *later = studies.split("+")
+    prefix, _, rest = subject.partition(":")
+    return (prefix, rest) if prefix in later else (first, subject)
+
+
+def token_for(workspace: Path, studies: str, subject: str) -> str:
     """The person's token if they have one, or a new one."""
     tokens = sync_withdrawals(workspace)
     keys = _keys(workspace, tokens) or _new_key(workspace)
-    candidates = [_token(name, key, subject) for name, key in keys.items()]
-    return next((token for token in candidates if token in tokens), candidates[0])
+    study, own = origin(studies, subject)
+    made = [f"{name}:{_hash(key, own)}:{_hash(key, study)[:8]}" for name, key in keys.items()]
+    return next((token for token in made if token in tokens), made[0])
 
 
-def withdrawn_among(workspace: Path, tokens: list[str], subjects: Iterable[str]) -> set[str]:
-    keys, known = _keys(workspace, tokens), set(tokens)
-    return {
-        subject
-        for subject in subjects
-        if any(_token(name, key, subject) in known for name, key in keys.items())
-    }
+def withdrawn_among(
+    workspace: Path, tokens: list[str], studies: str, subjects: Collection[str]
+) -> set[str]:
+    """An id whose study is none of `studies` is matched in all: it may have been renamed."""
+    withdrawn = set()
+    for name, key in _keys(workspace, tokens).items():
+        by_hash = {_hash(key, study)[:8]: study for study in studies.split("+")}
+        homes: dict[str, set[str]] = {}
+        for _, person, home in (token.split(":") for token in tokens if token.startswith(name)):
+            homes.setdefault(person, set()).update(
+                [by_hash[home]] if home in by_hash else by_hash.values()
+            )
+        for subject in subjects:
+            study, own = origin(studies, subject)
+            # An id withdrawn as `study:id` before that study was added is hashed whole.
+            if study in homes.get(_hash(key, own), ()) or (
+                own != subject and _hash(key, subject) in homes
+            ):
+                withdrawn.add(subject)
+    return withdrawn
 
 
 def without_withdrawn(workspace: Path, tokens: list[str], cohort: "Cohort") -> "Cohort":
@@ -63,7 +106,9 @@ def without_withdrawn(workspace: Path, tokens: list[str], cohort: "Cohort") -> "
     if not tokens:
         return cohort
     subjects = cohort.visits["subject"]
-    leaving = subjects.isin(withdrawn_among(workspace, tokens, subjects.unique())).to_numpy()
+    leaving = subjects.isin(
+        withdrawn_among(workspace, tokens, cohort.study, subjects.unique())
+    ).to_numpy()
     if not leaving.any():
         return cohort
     staying = ~leaving[cohort.offsets[:-1]]
@@ -87,8 +132,8 @@ def copy_withdrawals(workspace: Path, other: Path) -> None:
     (other / MARKER).write_bytes((workspace / MARKER).read_bytes())
 
 
-def _token(name: str, key: bytes, subject: str) -> str:
-    return f"{name}:{hmac.digest(key, subject.encode(), 'sha256')[:12].hex()}"
+def _hash(key: bytes, text: str) -> str:
+    return hmac.digest(key, text.encode(), "sha256")[:12].hex()
 
 
 def _key_file(workspace: Path, name: str) -> Path:
@@ -106,9 +151,9 @@ def _keys(workspace: Path, tokens: list[str]) -> dict[str, bytes]:
             with open_data(workspace) as data:
                 if not data.restore(name, file):
                     raise UserError(
-                        f"People have withdrawn consent, and {file.relative_to(workspace)}, the "
-                        "key that says who, is neither here nor in the DVC remote. Copy it from the "
-                        "workspace where `trajecta audit withdraw` was run, or `dvc push` there."
+                        f"People have withdrawn consent, and {file.relative_to(workspace)}, "
+                        "the key that says who, is neither here nor in the DVC remote. Copy it "
+                        "from the workspace where they were withdrawn, or `dvc push` there."
                     )
         keys[name] = file.read_bytes()
     return keys

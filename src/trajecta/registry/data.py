@@ -6,7 +6,7 @@ A folder's listing stays there too: file names can be people's ids, so only its 
 import json
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from pathlib import Path
@@ -25,7 +25,7 @@ from trajecta.errors import UserError
 
 @contextmanager
 def open_data(workspace: Path) -> Iterator["DataVersions"]:
-    logging.getLogger("dvc").setLevel(logging.WARNING)
+    logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with Repo(str(workspace), uninitialized=True) as repo:
             repo.scm_context.quiet = True
@@ -73,11 +73,11 @@ class DataVersions:
         path = self.cached(digest)
         return path.is_file() and _md5(path) == digest.removesuffix(".dir")
 
-    def restore(self, digest: str, target: Path, only: str | None = None) -> bool:
-        """Write that version, or `only` one of its files, to `target`. False if it is not held."""
+    def restore(self, digest: str, target: Path, only: Collection[str] = ()) -> bool:
+        """Write that version, or `only` some of its files, to `target`. False if it is not held."""
         if not self._obtain({digest}) or (files := self.files(digest)) is None:
             return False
-        files = {name: held for name, held in files.items() if only in (None, name)}
+        files = {name: held for name, held in files.items() if not only or name in only}
         if not self._obtain(set(files.values())):
             return False
         for name, held in files.items():
@@ -95,7 +95,7 @@ class DataVersions:
         }
 
     def hash_now(self, path: Path) -> str:
-        """Like `hash_of`, from the bytes alone: DVC trusts a file whose time and size are the same."""
+        """Like `hash_of`, from the bytes alone: DVC trusts a file's time and size."""
         files = self.present(path.absolute())
         if not path.is_dir():
             return files[""]

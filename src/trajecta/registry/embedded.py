@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,16 @@ class Embedded:
 
     def artifact(self, run: str, path: str) -> Path:
         return self.artifacts / run / "artifacts" / path
+
+    @contextmanager
+    def uploading(self, run: str) -> Iterator[Path]:
+        """Each file is renamed into place, so writing it a second time never exposes half of it."""
+        with tempfile.TemporaryDirectory(dir=self.folder, prefix=".uploading-") as scratch:
+            yield Path(scratch)
+            for file in [path for path in Path(scratch).rglob("*") if path.is_file()]:
+                target = self.artifact(run, str(file.relative_to(scratch)))
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
 
     def read_ledger(self) -> tuple[dict[str, str], int]:
         """The entries and the settled count, read directly: importing MLflow takes seconds."""

@@ -62,9 +62,10 @@ class Version:
     digest: str  # of the bundle as stored
     trained: str  # its digest before the registry added a version and the run's lineage
     run: str
+    path: str  # of its folder, among that run's artifacts
     data: dict[str, str]  # DVC hashes, by data set
     card: str | None  # SHA-256 of the model card
-    withdrawals: list[str]  # of the people whom it used and who have since withdrawn
+    withdrawals: list[int]  # the entries in which people whom it used withdrew
     signature: str | None = None  # SHA-256 of the signature file
 
     @property
@@ -130,6 +131,10 @@ class Ledger:
             raise unknown_name("model", name, self.models)
         return self.models[name]
 
+    def standing(self, version: Version) -> dict[str, Any]:
+        alias = self.models[version.name].alias_of(version.version)
+        return {"name": version.name, "version": version.version, "alias": alias}
+
     def entries_of(self, name: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.name == name or name in entry.marked]
 
@@ -161,7 +166,7 @@ class Ledger:
             self.withdrawals[entry.details["token"]] = entry
             for name, versions in entry.marked.items():
                 for version in versions:
-                    self.models[name].versions[version].withdrawals.append(entry.details["token"])
+                    self.models[name].versions[version].withdrawals.append(entry.number)
             return
         assert entry.name
         assert entry.version

@@ -7,7 +7,7 @@ from typing import Any
 from trajecta.bundle.store import Manifest, read_bundle
 from trajecta.errors import UserError
 from trajecta.registry.ledger import Ledger, Version
-from trajecta.registry.refs import card_path, is_folder, load, resolve
+from trajecta.registry.refs import is_folder, load, resolve
 from trajecta.registry.store import Registry
 
 
@@ -19,7 +19,7 @@ def list_versions(registry: Registry) -> list[dict[str, Any]]:
             manifest = load(registry, version).manifest
         except UserError:
             manifest = None
-        rows.append(_facts(manifest) | _standing(ledger, version, manifest))
+        rows.append(_standing(ledger, version, manifest) | _facts(manifest))
     return rows
 
 
@@ -32,7 +32,7 @@ def describe_model(ref: str) -> dict[str, Any]:
     ledger = registry.settle()
     version = resolve(ledger, ref)
     manifest = load(registry, version).manifest
-    with registry.fetched(version.run, card_path(version.name, version.trained)) as path:
+    with registry.fetched(version.run, f"{version.path}.md") as path:
         card = path.read_text("utf-8") if path.exists() else None
     standing = _standing(ledger, version, manifest)
     return asdict(manifest) | _facts(manifest) | standing | {"card": card}
@@ -49,10 +49,7 @@ def _standing(ledger: Ledger, version: Version, manifest: Manifest | None) -> di
     marks = _marks(manifest) if manifest else ["missing or damaged"]
     marks += ["signed"] * bool(version.signature)
     marks += ["consent withdrawn"] * bool(version.withdrawals)
-    return {
-        "name": version.name,
-        "version": version.version,
-        "alias": ledger.models[version.name].alias_of(version.version),
+    return ledger.standing(version) | {
         "kind": version.kind,
         "registered": version.registered,
         "digest": version.digest,

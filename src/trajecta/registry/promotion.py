@@ -13,7 +13,7 @@ from trajecta.errors import UserError
 from trajecta.registry.eligibility import OVERRIDABLE, design_bar, rows_bar
 from trajecta.registry.gate import Check, Gate
 from trajecta.registry.ledger import CHAMPION, Event, Ledger, Version
-from trajecta.registry.refs import bundle_path, is_folder, resolve, stored
+from trajecta.registry.refs import is_folder, resolve, stored
 from trajecta.registry.store import Registry
 
 
@@ -64,7 +64,7 @@ def sign(registry: Registry, ref: str, private_key: Path) -> Version:
         signature = sign_bundle(Path(scratch, "bundle"), private_key)
         details = {"signature": sha256(signature.read_bytes()).hexdigest()}
         with registry.uploading(version.run) as artifacts:
-            folder = artifacts / bundle_path(version.name, version.trained)
+            folder = artifacts / version.path
             folder.mkdir(parents=True)
             shutil.copyfile(signature, folder / SIGNATURE)
     event = Event("sign", "signed with a key", version.name, version.version, details=details)

@@ -61,19 +61,10 @@ def resolve(ledger: Ledger, ref: str) -> Version:
     return model.versions[version]
 
 
-def bundle_path(name: str, trained: str) -> str:
-    """Among the run's artifacts. MLflow needs the path before it gives the version a number."""
-    return f"models/{name}/{trained[:12]}"
-
-
-def card_path(name: str, trained: str) -> str:
-    return f"{bundle_path(name, trained)}.md"
-
-
 @contextmanager
 def stored(registry: Registry, version: Version) -> Iterator[tuple[Path, Bundle]]:
     """A registered version's folder on this machine, and its bundle."""
-    with registry.fetched(version.run, bundle_path(version.name, version.trained)) as folder:
+    with registry.fetched(version.run, version.path) as folder:
         try:
             bundle = read_bundle(folder)
         except UserError as error:

@@ -1,6 +1,7 @@
 """Giving bundles versions. A version exists once the ledger records it."""
 
 import json
+import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,15 +9,15 @@ from hashlib import sha256
 from typing import Any
 
 from trajecta.bundle.store import Bundle, make_bundle
+from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
 from trajecta.registry.code import describe_code
 from trajecta.registry.data import open_data
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
 from trajecta.registry.locations import COHORT, MEMORY_STAGES, RAW, UPSTREAM, data_paths
-from trajecta.registry.refs import bundle_path, card_path
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
-from trajecta.registry.store import TRAINED_TAG, Registry
+from trajecta.registry.store import TRAINED_TAG, Registry, tolerating
 
 CARDS = "model_cards"
 
@@ -62,6 +63,9 @@ def register_bundle(registry: Registry, bundle: Bundle) -> Version:
     """A bundle from a folder, as a version with no alias, under the run that made it if known."""
     if known := _version_of(registry.read(), bundle):
         return known
+    name, kind = bundle.manifest.name, bundle.manifest.kind
+    if not name.isidentifier() or kind not in ("risk", *MEMORY_STAGES):
+        raise UserError(f"A bundle named {name!r}, of kind {kind!r}, cannot be registered.")
     card = None
     if made := run_that_made(registry, bundle):
         run, label = made
@@ -72,7 +76,7 @@ def register_bundle(registry: Registry, bundle: Bundle) -> Version:
     else:  # from elsewhere: this workspace's code and data say nothing about it
         own = bundle.manifest.lineage
         lineage = {"code": own.get("code", {"commit": None}), "data": own.get("data", {})}
-        record = RunRecord({bundle.manifest.name: bundle}, lineage, bundle.manifest.metrics, {})
+        record = RunRecord({name: bundle}, lineage, bundle.manifest.metrics, {})
         run = start_run(registry, record)
         finish_run(registry, run)
     return _register(registry, bundle, run, lineage, card, nominate=False)
@@ -89,14 +93,14 @@ def _register(
     name = bundle.manifest.name
     data = {key: lineage["data"][key] for key in _made_from(bundle) if key in lineage["data"]}
     added = {"run": run, "code": lineage["code"], "data": data}
-    number = _reserve_version(registry, bundle, run, added)
+    number, path = _reserve_version(registry, bundle, run, added)
     manifest = replace(bundle.manifest, version=number, lineage=bundle.manifest.lineage | added)
     stamped = make_bundle(manifest, bundle.files)
     with registry.uploading(run) as artifacts:
-        stamped.write(artifacts / bundle_path(name, bundle.digest))
+        stamped.write(artifacts / path)
         if card:
             card = _stamp_card(card, stamped)
-            (artifacts / card_path(name, bundle.digest)).write_bytes(card)
+            (artifacts / f"{path}.md").write_bytes(card)
 
     def registration(ledger: Ledger) -> Event | None:
         if _version_of(ledger, bundle):
@@ -106,6 +110,7 @@ def _register(
             "digest": stamped.digest,
             "trained": bundle.digest,
             "run": run,
+            "path": path,
             "data": data,
             "card": card and sha256(card).hexdigest(),
             "withdrawals": _ignored_withdrawals(ledger, bundle),
@@ -117,30 +122,34 @@ def _register(
     registry.append(registration)
     registered = _version_of(registry.read(), bundle)
     assert registered
+    if registered.version != number:  # someone else registered the same bundle meanwhile
+        with registry.mlflow() as client, tolerating("RESOURCE_DOES_NOT_EXIST"):
+            client.delete_model_version(name, number)
     return registered
 
 
-def _reserve_version(registry: Registry, bundle: Bundle, run: str, added: dict[str, Any]) -> str:
-    """MLflow numbers the versions. One that an interrupted attempt reserved is taken up again."""
+def _reserve_version(
+    registry: Registry, bundle: Bundle, run: str, added: dict[str, Any]
+) -> tuple[str, str]:
+    """A number from MLflow and a path. Those of an interrupted attempt are taken up again."""
     name = bundle.manifest.name
+    tags = {
+        TRAINED_TAG: bundle.digest,
+        "git.commit": str(added["code"]["commit"]),
+        **{f"dvc.{key}": digest for key, digest in added["data"].items()},
+    }
+    taken = registry.read().models.get(name, Model()).versions
     with registry.mlflow() as client:
-        from mlflow.exceptions import MlflowException
-
-        try:
+        with tolerating("RESOURCE_ALREADY_EXISTS"):
             client.create_registered_model(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-        for reserved in client.search_model_versions(f"run_id = '{run}'"):
-            if reserved.tags.get(TRAINED_TAG) == bundle.digest:
-                return str(reserved.version)
-        tags = {
-            TRAINED_TAG: bundle.digest,
-            "git.commit": str(added["code"]["commit"]),
-            **{f"dvc.{key}": digest for key, digest in added["data"].items()},
-        }
-        source = f"{client.get_run(run).info.artifact_uri}/{bundle_path(name, bundle.digest)}"
-        return str(client.create_model_version(name, source, run, tags=tags).version)
+        root = f"{client.get_run(run).info.artifact_uri}/"
+        begun = client.search_model_versions(f"run_id = '{run}'")
+        reserved = next((v for v in begun if v.tags.get(TRAINED_TAG) == bundle.digest), None)
+        # MLflow counts from 1 again if the model was deleted there.
+        while reserved is None or str(reserved.version) in taken:
+            source = f"{root}models/{name}-{secrets.token_hex(4)}"
+            reserved = client.create_model_version(name, source, run, tags=tags)
+    return str(reserved.version), reserved.source.removeprefix(root)
 
 
 def _stamp_card(card: bytes, bundle: Bundle) -> bytes:
@@ -161,7 +170,7 @@ def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str,
         }
     for bundle in bundles.values():
         if made_from := bundle.manifest.lineage.get(COHORT):
-            described = json.loads((paths[COHORT] / "cohort.json").read_bytes())["provenance"]
+            described = json.loads((paths[COHORT] / DESCRIPTION).read_bytes())["provenance"]
             if any(described.get(key) != value for key, value in made_from.items()):
                 raise UserError(
                     f"The cohort has changed since {bundle.manifest.name} was trained. "
@@ -182,12 +191,12 @@ def _version_of(ledger: Ledger, bundle: Bundle) -> Version | None:
     return next((v for v in versions if bundle.digest in (v.trained, v.digest)), None)
 
 
-def _ignored_withdrawals(ledger: Ledger, bundle: Bundle) -> list[str]:
-    """Withdrawals that came after the bundle's cohort was assembled."""
+def _ignored_withdrawals(ledger: Ledger, bundle: Bundle) -> list[int]:
+    """The entries of withdrawals that came after the bundle's cohort was assembled."""
     if bundle.manifest.kind != "risk":
         return []
     honoured = bundle.manifest.lineage.get(COHORT, {}).get("withdrawals", ())
-    return sorted(ledger.withdrawals.keys() - set(honoured))
+    return [entry.number for token, entry in ledger.withdrawals.items() if token not in honoured]
 
 
 def _alias_for(model: Model, bundle: Bundle) -> str:

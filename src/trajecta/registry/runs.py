@@ -45,6 +45,8 @@ def start_run(registry: Registry, record: RunRecord) -> str:
                 tags["mlflow.source.git.commit"] = commit
             run = client.create_run(registry.experiment.experiment_id, tags=tags)
         run_id: str = run.info.run_id
+        if run.info.status == "FINISHED":
+            return run_id
         documents = {LINEAGE: record.lineage, "parameters.json": parameters}
         encoded = {name: json.dumps(value, indent=2).encode() for name, value in documents.items()}
         with registry.uploading(run_id) as artifacts:

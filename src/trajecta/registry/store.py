@@ -29,6 +29,7 @@ STATE = ".trajecta"
 DIGEST_TAG = "trajecta.digest"  # on a version, once the ledger has it
 TRAINED_TAG = "trajecta.trained"  # from when its number is reserved
 WITHDRAWN_TAG = "trajecta.withdrawn"
+CLIENT_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "boto3", "botocore")
 
 
 class Registry:
@@ -46,14 +47,13 @@ class Registry:
     @contextmanager
     def mlflow(self) -> Iterator["MlflowClient"]:
         """MLflow's client, with its failures as messages."""
-        client = self._client
-        from mlflow.exceptions import MlflowException
-
         try:
-            yield client
-        except MlflowException as error:
+            yield self._client
+        except Exception as error:
+            if type(error).__module__.partition(".")[0] not in CLIENT_LIBRARIES:
+                raise
             where = self.embedded.database if self.embedded else "MLFLOW_TRACKING_URI"
-            raise UserError(f"The registry at {where} failed: {error.message}") from error
+            raise UserError(f"The registry at {where} failed: {error}") from None
 
     def read(self) -> Ledger:
         return Ledger.parse(*self._texts())
@@ -96,6 +96,10 @@ class Registry:
     @contextmanager
     def uploading(self, run: str) -> Iterator[Path]:
         """An empty folder, whose contents are then added to the run's artifacts."""
+        if self.embedded:
+            with self.embedded.uploading(run) as folder:
+                yield folder
+            return
         with tempfile.TemporaryDirectory() as scratch, self.mlflow() as client:
             yield Path(scratch)
             client.log_artifacts(run, scratch)
@@ -122,15 +126,11 @@ class Registry:
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         from mlflow import MlflowClient
-        from mlflow.exceptions import MlflowException
 
         for library in ("mlflow", "alembic"):
             logging.getLogger(library).setLevel(logging.WARNING)
         uri = self.embedded.prepare() if self.embedded else self._server
-        try:
-            return MlflowClient(uri, uri)
-        except MlflowException as error:
-            raise UserError(f"The registry cannot be opened: {error.message}") from None
+        return MlflowClient(uri, uri)
 
     def _find_experiment(self) -> "Experiment | None":
         found = self._client.get_experiment_by_name(EXPERIMENT)
@@ -175,18 +175,34 @@ class Registry:
         return True
 
 
+@contextmanager
+def tolerating(*codes: str) -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in codes:
+            raise
+
+
 def _mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> None:
-    for entry in entries:
-        if entry.action == "register":
-            digest = entry.details["digest"]
-            client.set_model_version_tag(entry.name, entry.version, DIGEST_TAG, digest)
-        for name, versions in entry.marked.items():
-            for version in versions:
-                client.set_model_version_tag(name, version, WITHDRAWN_TAG, "true")
+    """What was deleted in MLflow is passed over; `audit verify` reports it."""
+    tags = [
+        (entry.name, entry.version, DIGEST_TAG, entry.details["digest"])
+        for entry in entries
+        if entry.name and entry.action == "register"
+    ]
+    for name, versions in (marked for entry in entries for marked in entry.marked.items()):
+        tags += [(name, version, WITHDRAWN_TAG, "true") for version in versions]
+    for tag in tags:
+        with tolerating("RESOURCE_DOES_NOT_EXIST"):
+            client.set_model_version_tag(*tag)
     for name in {entry.name for entry in entries if entry.name and entry.alias}:
         aliases = ledger.models[name].aliases
         for alias in (CHAMPION, CHALLENGER):
-            if alias in aliases:
-                client.set_registered_model_alias(name, alias, aliases[alias])
-            else:
-                client.delete_registered_model_alias(name, alias)
+            with tolerating("RESOURCE_DOES_NOT_EXIST"):
+                if alias in aliases:
+                    client.set_registered_model_alias(name, alias, aliases[alias])
+                else:
+                    client.delete_registered_model_alias(name, alias)

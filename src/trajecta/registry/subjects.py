@@ -1,57 +1,86 @@
 """Which data and models used a person, and recording that they have withdrawn."""
 
-import re
+import json
 import tempfile
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from trajecta.bundle.store import DamagedBundleError
 from trajecta.cohort.splits import is_test_person
-from trajecta.cohort.storage import VISITS
+from trajecta.cohort.storage import DESCRIPTION, VISITS
 from trajecta.errors import UserError
-from trajecta.registry.consent import MARKER, sync_withdrawals, token_for, withdrawn_among
+from trajecta.registry.consent import (
+    MARKER,
+    mentions,
+    origin,
+    sync_withdrawals,
+    token_for,
+    withdrawn_among,
+)
 from trajecta.registry.data import DataVersions, open_data
-from trajecta.registry.ledger import Event, Ledger
+from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.locations import COHORT, RAW, UPSTREAM, data_paths
-from trajecta.registry.refs import bundle_path, load
+from trajecta.registry.refs import load
 from trajecta.registry.store import Registry
 
-UNKNOWN = "unknown: its cohort is no longer stored"
+UNKNOWN = "unknown"  # the side, where the cohort or the bundle is no longer stored
 
 
-def subjects_in(data: DataVersions, cohort: str) -> set[str] | None:
-    """The ids in the cohort with that DVC hash, or None if it is not stored any more."""
+@dataclass(frozen=True)
+class Roster:
+    studies: str
+    subjects: set[str]
+
+    @classmethod
+    def of(cls, cohort: Path) -> "Roster":
+        if not (cohort / DESCRIPTION).exists():
+            return cls("", set())
+        subjects = pd.read_parquet(cohort / VISITS, columns=["subject"])["subject"].unique()
+        return cls(json.loads((cohort / DESCRIPTION).read_bytes())["study"], set(subjects))
+
+    def id_of(self, study: str, own: str) -> str | None:
+        """The person's id in this cohort, which may pool or name the studies differently."""
+        names = self.studies.split("+")
+        homes = [study] if study in names else names
+        spellings = (own if home == names[0] else f"{home}:{own}" for home in homes)
+        return next((spelling for spelling in spellings if spelling in self.subjects), None)
+
+
+def stored_roster(data: DataVersions, cohort: str | None) -> Roster | None:
+    """Of the cohort with that DVC hash, or None if it is not stored any more."""
     with tempfile.TemporaryDirectory() as scratch:
-        return _subjects(Path(scratch)) if data.restore(cohort, Path(scratch), VISITS) else None
+        is_held = cohort and data.restore(cohort, Path(scratch), only=(VISITS, DESCRIPTION))
+        return Roster.of(Path(scratch)) if is_held else None
 
 
 def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
     workspace, ledger = registry.workspace, registry.read()
+    current = Roster.of(data_paths(workspace)[COHORT])
+    person = origin(current.studies, subject)
     models, versions = [], {}
     with open_data(workspace) as data:
-        holds = cache(partial(_holds, data, subject))
-        for version in ledger.versions:
-            found = version.kind == "risk" and holds(version.data.get(COHORT))
-            if found is False:
+
+        @cache
+        def id_in(cohort: str | None) -> tuple[bool, str | None]:
+            roster = stored_roster(data, cohort)
+            return roster is not None, roster and roster.id_of(*person)
+
+        for version in (version for version in ledger.versions if version.kind == "risk"):
+            is_stored, own = id_in(version.data.get(COHORT))
+            if is_stored and not own:
                 continue
-            side = UNKNOWN
-            if found:
-                split = load(registry, version).manifest.lineage["parameters"]["split"]
-                (tested,) = is_test_person(
-                    np.array([subject]), split["test_fraction"], split["salt"]
-                )
-                side = "test" if tested else "training"
+            if own:
                 versions |= {version.data[n]: n for n in (RAW, COHORT) if n in version.data}
-            alias = ledger.models[version.name].alias_of(version.version)
-            models.append(
-                {"name": version.name, "version": version.version, "alias": alias, "side": side}
-            )
+            models.append(ledger.standing(version) | {"side": _side(registry, version, own)})
+    tokens = sync_withdrawals(workspace)
     return {
-        "in_current_cohort": subject in _subjects(data_paths(workspace)[COHORT]),
-        "withdrawn": bool(withdrawn_among(workspace, sync_withdrawals(workspace), [subject])),
+        "in_current_cohort": subject in current.subjects,
+        "withdrawn": bool(withdrawn_among(workspace, tokens, current.studies, [subject])),
         "data": [{"data_set": name, "hash": digest} for digest, name in versions.items()],
         "models": models,
     }
@@ -59,7 +88,9 @@ def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
 
 def withdraw(registry: Registry, subject: str, reason: str, unseen: bool) -> dict[str, Any]:
     """Exclude the person from later runs and mark their models. Nothing is deleted."""
-    if re.search(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", reason, re.IGNORECASE):
+    if not subject:
+        raise UserError("The id is empty.")
+    if mentions(reason, subject):
         raise UserError("--reason contains the id, which must stay out of the ledger. Reword it.")
     found = find_subject(registry, subject)
     if not (unseen or found["data"] or found["in_current_cohort"] or found["withdrawn"]):
@@ -67,7 +98,8 @@ def withdraw(registry: Registry, subject: str, reason: str, unseen: bool) -> dic
             f"No stored cohort has the id {subject!r}. Give it as `trajecta check --out` writes it "
             "or, for someone who has not been read yet, add --unseen."
         )
-    token = token_for(registry.workspace, subject)
+    studies = Roster.of(data_paths(registry.workspace)[COHORT]).studies
+    token = token_for(registry.workspace, studies, subject)
 
     def withdrawal(ledger: Ledger) -> Event | None:
         if token in ledger.withdrawals:
@@ -83,15 +115,15 @@ def withdraw(registry: Registry, subject: str, reason: str, unseen: bool) -> dic
     return found | {"withdrawn": True, "commit": str(MARKER), "copies": _copies(registry, found)}
 
 
-def _subjects(cohort: Path) -> set[str]:
-    if not (cohort / VISITS).exists():
-        return set()
-    return set(pd.read_parquet(cohort / VISITS, columns=["subject"])["subject"].unique())
-
-
-def _holds(data: DataVersions, subject: str, cohort: str | None) -> bool | None:
-    subjects = subjects_in(data, cohort) if cohort else None
-    return None if subjects is None else subject in subjects
+def _side(registry: Registry, version: Version, subject: str | None) -> str:
+    if subject is None:
+        return UNKNOWN
+    try:
+        split = load(registry, version).manifest.lineage["parameters"]["split"]
+    except DamagedBundleError:
+        return UNKNOWN
+    (tested,) = is_test_person(np.array([subject]), split["test_fraction"], split["salt"])
+    return "test" if tested else "training"
 
 
 def _copies(registry: Registry, found: dict[str, Any]) -> list[dict[str, str]]:
@@ -112,7 +144,7 @@ def _copies(registry: Registry, found: dict[str, Any]) -> list[dict[str, str]]:
             copies[f"the DVC remote {remote}"] = removal
     for model in found["models"]:
         version = ledger.models[model["name"]].versions[model["version"]]
-        path = bundle_path(version.name, version.trained)
+        path = version.path
         where = f"{path} in MLflow run {version.run}"
         if registry.embedded:
             where = str(registry.embedded.artifact(version.run, path).relative_to(workspace))

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from trajecta.bundle.prediction_log import DIGEST_IN_ID, log_path
+from trajecta.bundle.prediction_log import DIGEST_IN_ID, PredictionLog, log_path
 from trajecta.bundle.store import MANIFEST, Bundle, read_bundle
 from trajecta.errors import UserError
 from trajecta.registry.data import open_data
 from trajecta.registry.ledger import Ledger, Version
 from trajecta.registry.locations import RAW, UPSTREAM
-from trajecta.registry.refs import is_folder, load, resolve
+from trajecta.registry.refs import is_folder, load, open_model, resolve
 from trajecta.registry.runs import PATCH
 from trajecta.registry.store import Registry
 
@@ -40,6 +40,23 @@ def trace(registry: Registry, target: str, log: Path | None = None) -> dict[str,
         raise UserError(f"{target!r} is not a model, a prediction id, a hash or a path.")
     version = resolve(ledger, target)
     return _model(registry, ledger, version, load(registry, version))
+
+
+def whose_input(traced: dict[str, Any], visits: Path) -> str | None:
+    """The person in the file whose history has the keyed hash that the prediction logged."""
+    from trajecta.cohort.reading import read_file
+
+    logged, log = traced.get("prediction", {}), PredictionLog.from_environment()
+    if "input" not in logged:
+        raise UserError("--input needs a prediction id whose line is in the log. See --log.")
+    if logged["key"] != log.key_id:
+        raise UserError(
+            "That prediction was logged with another key. Set TRAJECTA_AUDIT_KEY to it."
+        )
+    bundle = open_model("{name}/{version}".format(**traced["model"]))
+    histories = read_file(visits, measures=bundle.manifest.contract["measures"]).histories
+    people = dict(zip(log.input_hashes(bundle, histories), histories.subjects, strict=True))
+    return people.get(logged["input"])
 
 
 def _with_digest(ledger: Ledger, start: str) -> Version | None:
@@ -126,12 +143,8 @@ def _users(registry: Registry, ledger: Ledger, start: str) -> dict[str, Any]:
             )
         }
     models = [
-        {
-            "name": version.name,
-            "version": version.version,
-            "alias": ledger.models[version.name].alias_of(version.version),
-            "through": [name for name, digest in version.data.items() if digest in matching],
-        }
+        ledger.standing(version)
+        | {"through": [name for name, digest in version.data.items() if digest in matching]}
         for version in ledger.versions
         if matching.intersection(version.data.values())
     ]

@@ -12,7 +12,7 @@ from trajecta.errors import UserError
 from trajecta.registry.data import DataVersions, open_data
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, DamagedLedgerError, Ledger, Version
 from trajecta.registry.locations import COHORT, RAW, data_paths
-from trajecta.registry.refs import bundle_path, card_path, stored
+from trajecta.registry.refs import stored
 from trajecta.registry.runs import PATCH
 from trajecta.registry.store import DIGEST_TAG, TRAINED_TAG, Registry
 
@@ -58,7 +58,7 @@ def _check_head(audit: Audit, ledger: Ledger, head: str) -> None:
 
 def _check_version(audit: Audit, registry: Registry, ledger: Ledger, version: Version) -> None:
     alias = ledger.models[version.name].alias_of(version.version)
-    path = bundle_path(version.name, version.trained)
+    path = version.path
     if version.withdrawals and alias == CHAMPION:
         audit.notes.append(f"{version.ref} is live, and used someone who has withdrawn consent.")
     elif version.withdrawals:
@@ -75,7 +75,7 @@ def _check_version(audit: Audit, registry: Registry, ledger: Ledger, version: Ve
     audit.problems += [f"{version.ref}: {name} was added to its bundle." for name in sorted(added)]
     beside = {
         f"{path}/{SIGNATURE}": version.signature,
-        card_path(version.name, version.trained): version.card,
+        f"{path}.md": version.card,
         # A bundle brought from another registry has left its patch there.
         PATCH: bundle.manifest.lineage["code"].get("uncommitted"),
     }

@@ -8,14 +8,19 @@ if TYPE_CHECKING:
 
 def assemble_cohort(raw_files: Path, parameters: object) -> "Cohort":
     from trajecta.cohort.assembly import CohortSettings
-    from trajecta.registry.consent import sync_withdrawals, without_withdrawn
+    from trajecta.registry.consent import require_anonymous, sync_withdrawals, without_withdrawn
     from trajecta.workspace import find_workspace
 
     settings = CohortSettings.parse(parameters, "parameters.cohort")
     workspace = find_workspace()
     withdrawals = sync_withdrawals(workspace)
-    cohort = without_withdrawn(workspace, withdrawals, settings.assemble(raw_files))
-    provenance = {"parameters": settings.model_dump(mode="json"), "withdrawals": withdrawals}
+    cohort = settings.assemble(raw_files)
+    require_anonymous([path for source in settings.sources for path in source.paths], cohort)
+    cohort = without_withdrawn(workspace, withdrawals, cohort)
+    provenance = cohort.provenance | {
+        "parameters": settings.model_dump(mode="json"),
+        "withdrawals": withdrawals,
+    }
     if settings.sources:
         from trajecta.registry.data import open_data
 
