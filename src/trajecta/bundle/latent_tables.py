@@ -26,7 +26,7 @@ def reconstruction_table(
     table = {
         "subject": pd.Categorical(histories.subjects).repeat(values[0].size),
         "age": ages.repeat(len(measures)),
-        "measure": pd.Categorical(measures)[np.tile(np.arange(len(measures)), ages.size)],
+        "measure": pd.Categorical(np.array(measures))[np.tile(np.arange(len(measures)), ages.size)],
         "value": values.ravel(),
     }
     return _stamped(pd.DataFrame(table), latent, flags)

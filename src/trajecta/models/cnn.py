@@ -10,7 +10,14 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 import torch
 from onnx import ModelProto
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 from torch import Tensor, nn
 
 from trajecta.arrays import Array, Floats, Ints
@@ -51,6 +58,12 @@ class Settings(Schedule):
     refit: bool = False  # train the best again on everyone, for their mean best number of epochs
     epochs: PositiveInt = 6
     batch_size: PositiveInt = 128
+
+    @model_validator(mode="after")
+    def _side_needs_a_picture(self) -> Self:
+        if self.side and self.stem != "square":
+            raise ValueError("`side` applies only to `stem: square`.")
+        return self
 
 
 PUBLISHED = Settings(

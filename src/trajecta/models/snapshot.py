@@ -24,9 +24,9 @@ class Settings(Options):
     trees: PositiveInt = 100
     depth: PositiveInt = 34
     penalty: PositiveFloat = 1000
-    layers: tuple[PositiveInt, ...] = Field((150, 125, 100, 50, 25), min_length=1)
+    layers: tuple[PositiveInt, ...] = Field(default=(150, 125, 100, 50, 25), min_length=1)
     epochs: PositiveInt = 10
-    max_points: int = Field(10_000, ge=200)
+    max_points: int = Field(default=10_000, ge=200)
 
 
 PUBLISHED = Settings(calibrate=False)

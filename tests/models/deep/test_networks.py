@@ -14,9 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import trajecta
 from tests.models.deep.cohorts import auc, cohort, histories_of, predict
 from tests.training import train
+from trajecta.bundle.risk import RiskModel
+from trajecta.bundle.store import Manifest
 from trajecta.cohort.reading import read_file
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
+from trajecta.evaluation.cross_validation import Trainer
 from trajecta.evaluation.study import SplitSettings, Study
 from trajecta.features.encoder import from_npz, to_npz
 from trajecta.models import autoencoder, cnn
@@ -162,3 +165,14 @@ def test_mistakes_are_named(family, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(UserError, match="device: auto"):
         fit(family, cohort("level", 40), device="cuda")
+
+
+@both
+def test_it_predicts_the_next_diagnosis_through_a_bundle(family, study):
+    study = replace(study, task=Task(kind="next_diagnosis"))
+    trainer = Trainer(Recipe.parse(family, {"members": 1}), study.cohort.histories, True, 0)
+    contract = {"model": family, "task": study.task.model_dump(), "classes": study.test.classes}
+    bundle = trainer.fit_and_export(study.train, study.test.rows, Manifest("risk", "a", contract))
+    test = study.test.take(study.test.label >= 0)
+    predicted = RiskModel(bundle).probabilities(study.cohort.histories, test.rows).argmax(axis=1)
+    assert np.mean(predicted == test.label) > 0.7

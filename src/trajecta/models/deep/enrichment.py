@@ -1,6 +1,7 @@
 """The imaging-genetic autoencoder's network, and the graphs that are made from it."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -91,7 +92,7 @@ class Risk(nn.Module):
 
     def __init__(self, members: Sequence[Enrichment], calibration: Calibrated | None) -> None:
         super().__init__()
-        self.members, self.finish = nn.ModuleList(members), calibration or nn.Identity()
+        self.members, self.finish = _listed(members), calibration or nn.Identity()
         self.eval()
 
     def forward(
@@ -114,7 +115,7 @@ class Reconstruction(nn.Module):
 
     def __init__(self, members: Sequence[Enrichment], encoder: SequenceEncoder) -> None:
         super().__init__()
-        self.members = nn.ModuleList(members)
+        self.members = _listed(members)
         self.register_buffer("mean", torch.tensor(encoder.mean[: len(encoder.measures)]))
         self.register_buffer(
             "sd", torch.tensor(encoder.sd[: len(encoder.measures)]).nan_to_num(posinf=0)
@@ -126,3 +127,7 @@ class Reconstruction(nn.Module):
         pairs = zip(self.members, embedding.chunk(len(self.members), dim=1), strict=True)
         values = [each.reconstruct(codes, years / YEARS_PER_UNIT) for each, codes in pairs]
         return self.mean + self.sd * torch.stack(values).mean(dim=0)
+
+
+def _listed(members: Sequence[Enrichment]) -> Sequence[Enrichment]:
+    return cast("Sequence[Enrichment]", nn.ModuleList(members))

@@ -31,7 +31,9 @@ def export(
     buffer = BytesIO()
     with repeatable(), warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module="torch.nn")
+        warnings.filterwarnings(
+            "ignore", "Converting a tensor to a Python boolean", module="torch.nn"
+        )
         # It warns of every LSTM, but ours has no initial state to freeze the batch size in.
         warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size other")
         warnings.filterwarnings("ignore", ".*If indices include negative values")  # none do

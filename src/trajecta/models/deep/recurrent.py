@@ -31,7 +31,8 @@ class PeepholeLstm(nn.Module):
         return states
 
 
-@torch.jit.script_if_tracing  # a traced loop would silently freeze the number of visits
+# A traced loop would silently freeze the number of visits.
+@torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
 def _recur(driven: Tensor, from_state: Tensor, from_old: Tensor, from_new: Tensor) -> Tensor:
     cell = torch.zeros_like(driven[:, 0, : from_new.size(0)])
     state = torch.zeros_like(cell)
