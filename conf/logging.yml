@@ -10,4 +10,6 @@ loggers:
   # Its advice to resume with `kedro run --from-nodes` would bypass DVC.
   kedro.runner: {level: CRITICAL}
   kedro.pipeline.node: {level: CRITICAL}
+  # Nodes validate their own parameters, and import their types lazily.
+  kedro.validation: {level: ERROR}
 root: {level: WARNING, handlers: [console]}

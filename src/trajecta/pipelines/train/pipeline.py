@@ -1,4 +1,4 @@
-from functools import partial
+from typing import Any
 
 from kedro.pipeline import Node, Pipeline
 
@@ -6,6 +6,8 @@ from trajecta.pipelines.train.nodes import train_model
 
 
 def create_pipeline(model: str) -> Pipeline:
+    def train(*inputs: Any) -> Any:
+        return train_model(model, *inputs)
+
     inputs = ["cohort", "params:tasks", "params:split", f"params:models.{model}"]
-    train = Node(partial(train_model, model), inputs, f"candidates_{model}", name=f"train_{model}")
-    return Pipeline([train])
+    return Pipeline([Node(train, inputs, f"candidates_{model}", name=f"train_{model}")])
