@@ -26,6 +26,30 @@ stages:
         - ${cohort.filepath}
         - ${code}/pipelines/train
         - ${code}/models/${item.family}.py
+        - ${code}/models/calibration.py
+        - ${code}/models/contract.py
+        - ${code}/models/graphs.py
+        - ${code}/models/members.py
+        - ${code}/models/training.py
+        - ${code}/models/trajectories.py
+        - ${code}/models/deep
+        - ${code}/features
+        - ${code}/cohort/censoring.py
+        - ${code}/cohort/genotypes.py
+        - ${code}/cohort/histories.py
+        - ${code}/cohort/matching.py
+        - ${code}/cohort/measures.py
+        - ${code}/cohort/points.py
+        - ${code}/cohort/splits.py
+        - ${code}/cohort/table.py
+        - ${code}/cohort/tasks.py
+        - ${code}/bundle/explanation.py
+        - ${code}/bundle/export.py
+        - ${code}/bundle/people.py
+        - ${code}/bundle/risk.py
+        - ${code}/bundle/store.py
+        - ${code}/evaluation/cross_validation.py
+        - ${code}/evaluation/study.py
       params:
         - conf/base/parameters.yml: [tasks, split, "models.${key}"]
       outs:
@@ -37,6 +61,18 @@ stages:
       - ${cohort.filepath}
       - ${_candidates}
       - ${code}/pipelines/evaluate
+      - ${code}/cohort
+      - ${code}/features
+      - ${code}/models
+      - ${code}/bundle/explanation.py
+      - ${code}/bundle/export.py
+      - ${code}/bundle/people.py
+      - ${code}/bundle/risk.py
+      - ${code}/bundle/store.py
+      - ${code}/evaluation/cross_validation.py
+      - ${code}/evaluation/leaderboard.py
+      - ${code}/evaluation/metrics.py
+      - ${code}/evaluation/study.py
     params:
       - conf/base/parameters.yml: [tasks, split, models, selection]
     outs:
@@ -50,6 +86,15 @@ stages:
       - ${cohort.filepath}
       - ${leaderboards.filepath}
       - ${code}/pipelines/report
+      - ${code}/cohort
+      - ${code}/features
+      - ${code}/models
+      - ${code}/evaluation
+      - ${code}/bundle/explanation.py
+      - ${code}/bundle/export.py
+      - ${code}/bundle/people.py
+      - ${code}/bundle/risk.py
+      - ${code}/bundle/store.py
     params:
       - conf/base/parameters.yml: [tasks, split]
       - conf/base/parameters_report.yml: [report]
@@ -67,6 +112,8 @@ stages:
       - ${code}/pipelines/memory
       - ${code}/memory/tournament
       - ${code}/bundle/tournament.py
+      - ${code}/bundle/tournament_writer.py
+      - ${code}/bundle/store.py
     params:
       - conf/base/parameters_memory.yml: [memory]
     outs:
@@ -82,6 +129,7 @@ stages:
       - ${code}/pipelines/equivalence
       - ${code}/memory/equivalence
       - ${code}/bundle/equivalence.py
+      - ${code}/bundle/store.py
     params:
       - conf/base/parameters_equivalence.yml: [equivalence]
     outs:

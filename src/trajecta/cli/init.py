@@ -6,24 +6,20 @@ from typing import Any
 
 import click
 
-from trajecta.cli.inputs import EXISTING, format_option, genotypes_option, scans_option
+from trajecta.cli.inputs import EXISTING, reading_options
 from trajecta.cli.output import json_option, show
 
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--visits", type=EXISTING, help="Your visits. Without it, a simulated cohort.")
-@format_option
-@scans_option
-@genotypes_option
+@reading_options
 @click.option("--horizon", type=float, default=3, show_default=True, help="Years ahead to predict.")
 @json_option
 def init(
     folder: Path,
     visits: Path | None,
-    format: str | None,
-    scans: tuple[Path, ...],
-    genotypes: Path | None,
+    reading: dict[str, Any],
     horizon: float,
     as_json: bool,
 ) -> None:
@@ -31,9 +27,9 @@ def init(
     from trajecta.pipelines.first_study import plan_study
     from trajecta.pipelines.scaffold import create_workspace
 
-    if visits is None and (format or scans or genotypes):
-        raise click.UsageError("--format, --scans and --genotypes go with --visits.")
-    plan = plan_study(visits, format, scans, genotypes, horizon)
+    if visits is None and any(reading.values()):
+        raise click.UsageError("The options for reading a file go with --visits.")
+    plan = plan_study(visits, reading, horizon)
     create_workspace(folder, plan.files, plan.parameters)
     summary = {"workspace": str(folder), **plan.summary}
     show(summary, _describe(summary), as_json)

@@ -17,6 +17,27 @@ scans_option = click.option(
     "--scans", type=EXISTING, multiple=True, help="FreeSurfer tables or a folder of .stats files."
 )
 genotypes_option = click.option("--genotypes", type=EXISTING, help="A PLINK .raw or .bed file.")
+date_order_option = click.option(
+    "--date-order",
+    type=click.Choice(["day_first", "month_first"]),
+    help="How to read 03/04/2015 where no other date settles it.",
+)
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` the options for reading a visits file, as one dict: `reading`."""
+
+    @format_option
+    @scans_option
+    @genotypes_option
+    @date_order_option
+    @wraps(command)
+    def gathering(**options: Any) -> None:
+        names = ("format", "scans", "genotypes", "date_order")
+        reading = {name: options.pop(name) for name in names}
+        command(reading=reading, **options)
+
+    return gathering
 
 
 def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
@@ -27,20 +48,17 @@ def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
         "--model", "ref", metavar="REF", required=True,
         help="NAME, NAME@ALIAS, NAME/VERSION or a bundle folder.",
     )  # fmt: skip
-    @format_option
-    @scans_option
-    @genotypes_option
+    @reading_options
     @wraps(command)
-    def loading(file: Path, ref: str, format: str | None, **options: Any) -> None:
+    def loading(file: Path, ref: str, reading: dict[str, Any], **options: Any) -> None:
         from trajecta.bundle.risk import RiskModel
         from trajecta.cohort.reading import read_file
         from trajecta.registry.refs import open_model
 
-        beside = {name: options.pop(name) for name in ("scans", "genotypes")}
         for output in (value for value in options.values() if isinstance(value, Path)):
             if output.exists() and output.samefile(file):
                 raise click.UsageError(f"{output} is the input, and would be overwritten.")
         model = RiskModel(open_model(ref), threads=0)
-        command(model, read_file(file, format, measures=model.measures, **beside), **options)
+        command(model, read_file(file, measures=model.measures, **reading), **options)
 
     return loading

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from trajecta.cli.inputs import EXISTING, format_option, genotypes_option, scans_option
+from trajecta.cli.inputs import EXISTING, reading_options
 from trajecta.cli.output import json_option, show, table
 
 FIGURES = ("cv_accuracy", "accuracy", "f1", "auc")
@@ -14,9 +14,7 @@ FIGURES = ("cv_accuracy", "accuracy", "f1", "auc")
 @click.command()
 @click.argument("paper")
 @click.argument("file", type=EXISTING, required=False)
-@format_option
-@scans_option
-@genotypes_option
+@reading_options
 @click.option(
     "--reduced", is_flag=True, help="Fewer folds and smaller networks. Implied with no FILE."
 )
@@ -24,9 +22,7 @@ FIGURES = ("cv_accuracy", "accuracy", "f1", "auc")
 def protocol(
     paper: str,
     file: Path | None,
-    format: str | None,
-    scans: tuple[Path, ...],
-    genotypes: Path | None,
+    reading: dict[str, Any],
     reduced: bool,
     as_json: bool,
 ) -> None:
@@ -38,7 +34,7 @@ def protocol(
 
     chosen = Protocol.of_paper(paper.upper())
     if file:
-        cohort = read_file(file, format, scans=scans, genotypes=genotypes)
+        cohort = read_file(file, **reading)
     else:
         cohort = simulate_cohort(SimulatorSettings())
     result = run_protocol(chosen, cohort, reduced=reduced or not file)

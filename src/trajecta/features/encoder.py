@@ -15,6 +15,7 @@ from trajecta.errors import unknown_name
 ENCODERS = {
     "last_visit": "trajecta.features.last_visit:LastVisitEncoder",
     "trajectory": "trajecta.features.trajectory:TrajectoryEncoder",
+    "snapshot": "trajecta.features.snapshot:SnapshotEncoder",
     "image": "trajecta.features.images:ImageEncoder",
     "sequence": "trajecta.features.sequences:SequenceEncoder",
 }

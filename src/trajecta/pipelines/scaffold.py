@@ -8,11 +8,10 @@ from typing import Any
 
 import yaml
 
-import trajecta
 from trajecta.errors import UserError
+from trajecta.installation import PACKAGE, TEMPLATE_ROOT
 from trajecta.workspace import CATALOG, PARAMETERS
 
-PACKAGE = Path(trajecta.__file__).resolve().parent
 CODE_LINK = Path("src/trajecta")
 TEMPLATES = ("conf/base", "conf/logging.yml", "dvc.yaml", ".dvcignore", ".gitignore", ".telemetry")
 PYPROJECT = """\
@@ -24,16 +23,16 @@ source_dir = "."
 """
 
 
-def create_workspace(folder: Path, files: list[Path], parameters: dict[str, Any]) -> None:
+def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str, Any]) -> None:
     """Make `folder` with `files` as its raw data and `parameters` in place of the defaults."""
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Give a new or empty folder.")
+    if any(folder.resolve().is_relative_to(file.resolve()) for file in files.values()):
+        raise UserError(f"{folder} lies inside the data that it would copy. Put it elsewhere.")
     if not shutil.which("git"):
         raise UserError("A workspace is versioned with git, which is not installed. Install it.")
-    # A wheel carries the templates inside the package; a checkout has them at its root.
-    root = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
     for name in (*TEMPLATES, ".dvc/config", ".dvc/.gitignore"):
-        _copy(root / name, folder / name)
+        _copy(TEMPLATE_ROOT / name, folder / name)
     (folder / "pyproject.toml").write_text(PYPROJECT, encoding="utf-8")
     with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
         ignored.write("/src/\n")
@@ -44,8 +43,8 @@ def create_workspace(folder: Path, files: list[Path], parameters: dict[str, Any]
 
     raw = Path(yaml.safe_load((folder / CATALOG).read_bytes())["raw_files"]["filepath"])
     (folder / raw).mkdir(parents=True)
-    for file in files:
-        _copy(file, folder / raw / file.resolve().name)
+    for name, original in files.items():
+        _copy(original, folder / raw / name)
     _git(folder, "init", "--initial-branch=main")
     _track(folder, raw)
     _git(folder, "add", ".")
