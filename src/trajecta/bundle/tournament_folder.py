@@ -141,7 +141,13 @@ def _refuse_overfull(network: TournamentMemory, sequences: list[Array]) -> None:
     if not network.layout.precoding:  # then popular neurons fill long before the rest
         probes = sequences[:: -(-len(sequences) // PROBES)]
         cues = [probe[: 2 * network.layout.degree] for probe in probes]
-        lost = network.recall(cues).out_of_steps.mean()
+        recalled = network.recall(cues, most_matches=20)
+        lost = 1 - np.mean(
+            [
+                any(np.array_equal(match, probe) for match in recalled.matches_of(row))
+                for row, probe in enumerate(probes)
+            ]
+        )
         if lost > MOST_LOST_PROBES:
             raise UserError(
                 f"Nothing was stored: the common symbols are overloaded, and {lost:.0%} of these "

@@ -114,7 +114,7 @@ def test_storing_in_parts_is_storing_at_once():
 
 def test_the_stored_coding_does_not_drift():
     """Memories on disk depend on it. A change needs a new CODING_VERSION."""
-    memory = holding([np.arange(100), np.arange(5000) % 251], precoding=True)
+    memory = holding([np.arange(100), np.arange(5000) % 251], precoding=True, checks=3)
     assert sha256(memory.links.tobytes()).hexdigest()[:16] == "54ba3519428a3477"
 
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import as_int, bit, full_scorers, kernel, step, take_lowest
+from trajecta.memory.tournament.bits import as_int, bit, kernel, step
 from trajecta.memory.tournament.coding import first_states, next_state, previous_state
 from trajecta.memory.tournament.search import (
     STEPS,
     Bounds,
     Trail,
+    advance,
     complete,
     fits,
     is_over,
@@ -75,7 +76,7 @@ def _walk_back(
     """Extend the cue, which starts in `cluster`, backwards, and complete it from each start."""
     links, mirror, table, inverse_table = network
     clusters, _, alphabet, _ = links.shape
-    path, untried, states = scratch.behind
+    path, _, states = scratch.behind
     position = known
     while not is_over(bounds, found, tally):
         tally[STEPS] += 1
@@ -85,17 +86,13 @@ def _walk_back(
             for index in range(position):
                 scratch.ahead.path[index] = path[position - 1 - index]
             complete(links, table, bounds, scratch.ahead, state, position, found, tally)
-        node = -1
-        if position < bounds.longest:
-            full_scorers(mirror, (1 - first) % clusters, path, position, untried[position])
-            node = take_lowest(untried[position])
-        while node < 0:
-            position -= 1
-            if position < known:
-                return
-            node = take_lowest(untried[position])
-        path[position] = node
-        states[position + 1] = previous_state(inverse_table, alphabet, states[position], node)
+        target = (1 - first) % clusters  # the cluster before `first`, as the mirror numbers it
+        position = advance(mirror, target, scratch.behind, position, known, bounds.longest)
+        if position < known:
+            return
+        states[position + 1] = previous_state(
+            inverse_table, alphabet, states[position], path[position]
+        )
         position += 1
 
 

@@ -71,6 +71,25 @@ def fits(links: Array, table: Array, cluster: int, state: int, cue: Array, path:
 
 
 @step
+def advance(links: Array, cluster: int, trail: Trail, position: int, known: int, end: int) -> int:
+    """Put the next untried neuron on the path, backing up if `position` has none or is the `end`.
+
+    Returns where it went, which is before `known` once everything has been tried.
+    """
+    path, untried, _ = trail
+    if position < end:
+        full_scorers(links, cluster, path, position, untried[position])
+    else:
+        position -= 1
+    while position >= known:
+        path[position] = take_lowest(untried[position])
+        if path[position] >= 0:
+            break
+        position -= 1
+    return position
+
+
+@step
 def _test_end(
     links: Array,
     table: Array,
@@ -120,7 +139,7 @@ def complete(
 ) -> None:
     """Find the stored sequences that start, from `state`, with the trail's `known` symbols."""
     longest = min(bounds.longest, LONGEST_VARIED) if state else bounds.longest
-    path, untried, hashes = trail
+    path, _, hashes = trail
     hashes[0] = EMPTY_HASH
     for position in range(known):
         hashes[position + 1] = absorb(hashes[position], path[position])
@@ -132,16 +151,9 @@ def complete(
             _test_end(links, table, bounds, trail, state, position, found, tally)
         if is_over(bounds, found, tally):
             return
-        node = -1
-        if position < longest:
-            full_scorers(links, position % len(links), path, position, untried[position])
-            node = take_lowest(untried[position])
-        while node < 0:
-            position -= 1
-            if position < known:
-                return
-            node = take_lowest(untried[position])
-        path[position] = node
+        position = advance(links, position % len(links), trail, position, known, longest)
+        if position < known:
+            return
         hashes[position + 1] = absorb(hashes[position], path[position])
         position += 1
 
