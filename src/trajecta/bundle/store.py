@@ -1,7 +1,6 @@
 """A bundle on disk: a folder of files, and a manifest that holds their hashes."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -64,9 +63,14 @@ class Bundle:
             for name, content in self.files.items():
                 (staged / name).write_bytes(content)
             (staged / MANIFEST).write_bytes(_manifest_bytes(self.manifest, self.files))
-            if folder.exists():
-                shutil.move(folder, Path(scratch, "old"))
-            staged.rename(folder)
+            replaced = Path(scratch, "old")
+            try:
+                if folder.exists():
+                    folder.rename(replaced)
+                staged.rename(folder)
+            finally:
+                if replaced.exists() and not folder.exists():  # interrupted between the two
+                    replaced.rename(folder)
 
 
 def make_bundle(manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
