@@ -4,7 +4,7 @@ import pytest
 
 from tests.cohort.reading.studies import assert_table, counted, problems, write
 from trajecta.cohort.reading import describe_source, read_file
-from trajecta.cohort.reading.mapping import built_in_format, format_names
+from trajecta.cohort.reading.mapping import FORMATS_FOLDER, built_in_format
 from trajecta.cohort.reading.user_mapping import read_mapping
 from trajecta.errors import UserError
 
@@ -31,7 +31,7 @@ def read(path, format):
     return found.cohort
 
 
-@pytest.mark.parametrize("name", format_names())
+@pytest.mark.parametrize("name", sorted(file.stem for file in FORMATS_FOLDER.glob("*.yml")))
 def test_every_built_in_mapping_passes_the_checks_on_a_users(tmp_path, name):
     checked = read_mapping(write(tmp_path / "own.yml", f"extends: {name}"))
     assert checked.keys() == built_in_format(name).keys()

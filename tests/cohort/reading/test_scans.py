@@ -160,3 +160,10 @@ def test_the_real_tables_and_stats_files_agree(tmp_path, reference_data):
     shared = tables.index.intersection(stats.index).drop("subject")
     assert len(shared) > 55
     np.testing.assert_allclose(stats[shared].astype(float), tables[shared].astype(float), rtol=1e-9)
+
+
+def test_scans_without_the_models_measures_add_no_visit(tmp_path):
+    scans = [aseg(tmp_path, ("b_20120101", 2900))]
+    cohort = read_file(write(tmp_path / "visits.csv", VISITS), measures=["mmse"], scans=scans)
+    assert cohort.visits["age"].tolist() == [70, 71, 80]
+    assert counted(cohort, "hold no measure") == (0, 1, 0)

@@ -1,7 +1,8 @@
 # Trajecta's own table, and any file that no other format recognises.
 version: 1
 columns:
-  subject: [subject, subject_id, participant_id, participant, patient_id, patient, person_id, id]
+  subject:
+    [subject, subject_id, participant_id, participant, patient_id, patient, person_id, fsid-base, id]
   visit: [visit, visit_id, visit_code, session_id, session, wave]
   scan: [scan_id, fsid]
   age: [age, age_years, age_at_visit, visit_age]

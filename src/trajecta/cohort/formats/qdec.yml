@@ -1,7 +1,5 @@
 # FreeSurfer's longitudinal qdec table, which says whose each scan is and when it was taken.
 version: 1
-recognise:
-  - [fsid, fsid-base]
 columns:
   scan: fsid
   subject: [subject, fsid-base]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import SupportsInt
 
 import numpy as np
 
@@ -98,7 +99,13 @@ class Findings:
         return np.concatenate([np.empty(0, dtype=np.int64), *found])
 
     def count(
-        self, what: str, about: str = "", *, people: int = 0, visits: int = 0, values: int = 0
+        self,
+        what: str,
+        about: str = "",
+        *,
+        people: SupportsInt = 0,
+        visits: SupportsInt = 0,
+        values: SupportsInt = 0,
     ) -> None:
         if people or visits or values:
             self._counts.append((about, FlowStep(what, int(people), int(visits), int(values))))
@@ -107,10 +114,8 @@ class Findings:
         self._problems = [entry for entry in self._problems if entry[0] != about]
         self._counts = [entry for entry in self._counts if entry[0] != about]
 
-    def leave(self, name: str, why: str, forget: bool = True) -> None:
+    def leave(self, name: str, why: str) -> None:
         """Give up a column that was read."""
-        if forget:
-            self.forget(name)
         self.left[self.headers.get(name, name)] = why
 
     def raise_problems(self) -> None:

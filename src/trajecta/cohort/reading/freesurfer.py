@@ -46,7 +46,7 @@ def read_stats(source: Path, findings: Findings) -> pd.DataFrame:
         except (KeyError, ValueError, IndexError):
             raise unreadable(path, "is not a complete aseg.stats or aparc.stats file.") from None
         if path.parent.name == "stats":  # a renamed scan keeps its old name inside its files
-            row["scan"] = path.resolve().parents[1].name
+            row["scan"] = path.absolute().parents[1].name
         rows.append(row | {PLACE: findings.places(path, np.array(1))})
     return pd.DataFrame(rows).astype({PLACE: np.int64})
 

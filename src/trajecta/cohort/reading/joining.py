@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from trajecta.cohort.measures import is_imaging
-from trajecta.cohort.reading.ages import OFFSET, PERSON
+from trajecta.cohort.reading.ages import OFFSET, PERSON, column
 from trajecta.cohort.reading.dates import DAYS_A_YEAR
 from trajecta.cohort.reading.findings import READ, Findings
 from trajecta.cohort.reading.frames import PLACE, comparable, measures_of
 from trajecta.cohort.reading.selection import ONCE_A_PERSON, PERSONAL
 
-NOT_A_VISIT = "rows that only date a visit or describe a person"
+_NOT_A_VISIT = "rows that only date a visit or describe a person"
 TABLE = "_table"
 _CALENDAR = -1  # the TABLE of rows that only say when a visit was
 _TIMES = ("age", "rounded_age", "date", OFFSET)
@@ -30,18 +30,21 @@ def sort_tables(
         measures = measures_of(frame)
         findings_of_a_visit = [*measures, *({"diagnosis", "scanner"} & set(frame.columns))]
         times = [name for name in _TIMES if name in frame]
-        if "visit" not in frame and (not times or (coded and times == ["age"])):
+        age_at_entry = coded and times == ["age"] and frame["subject"].is_unique
+        if "visit" not in frame and (not times or age_at_entry):
             for name in findings_of_a_visit:
-                findings.leave(name, ONCE_A_PERSON, forget=False)
+                findings.leave(name, ONCE_A_PERSON)
             person = frame.drop(columns=findings_of_a_visit)
-            people.append(person.rename(columns={"age": "baseline_age"}))
-            findings.count(NOT_A_VISIT, visits=len(frame))
+            if times:
+                person["baseline_age"] = column(person, "baseline_age").fillna(person["age"])
+            people.append(person)
+            findings.count(_NOT_A_VISIT, visits=len(frame))
         elif not findings_of_a_visit:
             people.append(frame.drop(columns=["site"], errors="ignore"))
             if times:
                 calendars.append(frame.assign(**{TABLE: _CALENDAR}))
             else:
-                findings.count(NOT_A_VISIT, visits=len(frame))
+                findings.count(_NOT_A_VISIT, visits=len(frame))
         elif "visit" not in frame and "diagnosis" not in frame and all(map(is_imaging, measures)):
             scans.append(frame)
         else:
@@ -64,8 +67,9 @@ def add_people(
         findings.count(what, people=facts.loc[~known, "subject"].nunique())
     for name in names:
         agreed = _agreed(facts, "subject", name, tolerant, findings).groupby(facts["subject"]).min()
-        kind = "str" if isinstance(agreed.dtype, pd.CategoricalDtype) else "float64"
-        filled = visits["subject"].map(agreed.astype(kind)).astype(kind)
+        filled = agreed.reindex(visits["subject"]).set_axis(visits.index)
+        if isinstance(filled.dtype, pd.CategoricalDtype):
+            filled = filled.astype("str")
         visits[name] = visits[name].fillna(filled) if name in visits else filled
 
 
@@ -114,5 +118,5 @@ def date_by_code(visits: pd.DataFrame, window_days: float, findings: Findings) -
             given = own.where(~calendar).groupby(code).transform("max")
             given = given.fillna(own.groupby(code).transform("min"))
             visits[name] = np.where(moved, given, own)
-    findings.count(NOT_A_VISIT, visits=calendar.sum())
+    findings.count(_NOT_A_VISIT, visits=calendar.sum())
     return visits[~calendar].reset_index(drop=True)

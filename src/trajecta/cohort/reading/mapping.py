@@ -16,6 +16,7 @@ from trajecta.cohort.reading.dates import DateOrder
 from trajecta.cohort.table import OUTCOME_AGES
 from trajecta.errors import UserError, unknown_name
 
+FORMATS_FOLDER = Path(__file__).parents[1] / "formats"
 CANONICAL = "canonical"
 MAPPING_ENDINGS = (".yml", ".yaml")
 IDS = ("subject", "alias", "visit", "scan")
@@ -73,12 +74,8 @@ class Format:
 
 @cache
 def _built_in() -> dict[str, dict[str, Any]]:
-    files = sorted((Path(__file__).parents[1] / "formats").glob("*.yml"))
+    files = sorted(FORMATS_FOLDER.glob("*.yml"))
     return {file.stem: yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files}
-
-
-def format_names() -> tuple[str, ...]:
-    return tuple(_built_in())
 
 
 def recognisable_keys() -> set[str]:
@@ -114,7 +111,8 @@ def format_from(entries: dict[str, Any]) -> Format:
     }
     for name in measures.keys() & ROLES:
         raise UserError(f"{name} is not a measure. Move it under `columns`.")
-    return Format(**entries | {"columns": columns, "measures": measures})
+    spelled_out: dict[str, Any] = entries | {"columns": columns, "measures": measures}
+    return Format(**spelled_out)
 
 
 def _entries(name: str) -> dict[str, Any]:

@@ -59,7 +59,9 @@ def _prefixed(cohort: Cohort) -> pd.DataFrame:
 def _require_same_units(cohorts: Sequence[Cohort]) -> None:
     medians = pd.DataFrame(
         {
-            cohort.study: cohort.visits[list(filter(is_imaging, cohort.measures))].median()
+            cohort.study: cohort.visits[
+                [name for name in cohort.measures if is_imaging(name)]
+            ].median()
             for cohort in cohorts
         }
     )

@@ -61,7 +61,7 @@ def identify(scans: pd.DataFrame, visits: pd.DataFrame, findings: Findings) -> p
     ids = scans.reindex(columns=["scan", "subject", "visit"]).astype("str").fillna("")
     located = map(locate, ids["scan"], ids["subject"], ids["visit"], timed)
     found = pd.DataFrame(list(located), scans.index, [PERSON, "age", "date", OFFSET], float)
-    found = pd.DataFrame({name: column(scans, name).fillna(found[name]) for name in found})
+    found = pd.DataFrame({name: column(scans, name).fillna(found[name]) for name in found.columns})
     scans = pd.concat([scans.drop(columns=found.columns, errors="ignore"), found], axis=1)
 
     strangers = scans[PERSON].isna()

@@ -10,7 +10,6 @@ from trajecta.cohort.reading.ages import CLOCKS, OFFSET, PERSON, column, possibl
 from trajecta.cohort.reading.dates import DAYS_A_YEAR
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.frames import PLACE, joined_labels, measures_of
-from trajecta.cohort.reading.joining import NOT_A_VISIT
 from trajecta.cohort.reading.mapping import OUTCOMES, PERSON_TIMES, TRAITS, Format
 from trajecta.cohort.reading.merging import in_order, merge_repeats
 from trajecta.cohort.reading.scan_ids import LONGITUDINAL, identify
@@ -29,13 +28,22 @@ def add_scans(
 
     Any other scan becomes a visit of its own, with no diagnosis, and so informs later visits only.
     """
-    scans = identify(_described(tables, findings), visits, findings)
-    scans = _timed(scans, visits, format, window_days, findings)
+    average = format.repeats == "average"
+    indexes = [table for table in tables if "scan" in table and not measures_of(table)]
+    measured = [table.dropna(how="all", subset=measures_of(table)) for table in tables]
+    findings.count(
+        "rows about scans that hold no measure",
+        visits=sum(map(len, tables)) - sum(map(len, measured)),
+    )
+    if not any(map(len, measured)):
+        return merge_repeats(visits, average, findings)
+    scans = pd.concat(filter(len, measured), ignore_index=True)
+    if "scan" in scans:
+        scans = _described(scans, indexes, findings)
+    scans = _timed(identify(scans, visits, findings), visits, format, window_days, findings)
     kept = [PERSON, PLACE, "age", *measures_of(scans), *({"scanner"} & set(scans.columns))]
     scans = scans[kept].rename(columns={"scanner": _SCANNER})
-    merged = merge_repeats(
-        in_order(pd.concat([visits, scans])), format.repeats == "average", findings
-    )
+    merged = merge_repeats(in_order(pd.concat([visits, scans])), average, findings)
     for name in merged.columns.intersection([*TRAITS, *OUTCOMES, "site"]):
         merged[name] = merged[name].groupby(merged[PERSON]).ffill()
     if _SCANNER in merged:
@@ -46,19 +54,15 @@ def add_scans(
     return merged
 
 
-def _described(tables: Sequence[pd.DataFrame], findings: Findings) -> pd.DataFrame:
-    """All scans' rows, with what a qdec table says about them."""
-    indexes = [table for table in tables if "scan" in table and not measures_of(table)]
-    measured = [table for table in tables if measures_of(table)]
-    scans = pd.concat(measured or tables, ignore_index=True)
-    if "scan" not in scans:
-        return scans
-    parts = scans["scan"].str.partition(LONGITUDINAL)
+def _described(
+    scans: pd.DataFrame, indexes: Sequence[pd.DataFrame], findings: Findings
+) -> pd.DataFrame:
+    """`scans` with what qdec tables say about them, and one run of FreeSurfer for each."""
+    parts = scans["scan"].fillna("").str.partition(LONGITUDINAL)
     name, is_longitudinal = parts[0], parts[1] == LONGITUDINAL
     superseded = ~is_longitudinal & name.isin([*name[is_longitudinal], *parts[2][is_longitudinal]])
     findings.count("scans replaced by their longitudinal run", visits=superseded.sum())
     for index in indexes:
-        findings.count(NOT_A_VISIT, visits=len(index))
         index = index.drop_duplicates(index.columns.drop(PLACE).tolist()).dropna(subset="scan")
         twice = index["scan"].duplicated(keep=False)
         findings.refuse(index.loc[twice, PLACE].to_numpy(), "one scan is listed twice.", "scan")
@@ -69,7 +73,7 @@ def _described(tables: Sequence[pd.DataFrame], findings: Findings) -> pd.DataFra
             index["age"] += (index[OFFSET] - first).fillna(0)
             index = index.drop(columns=OFFSET)
         for fact in index.columns:
-            told = name.map(index[fact])
+            told = index[fact].reindex(name).set_axis(scans.index)
             scans[fact] = scans[fact].fillna(told) if fact in scans else told
     return scans[~superseded].reset_index(drop=True)
 

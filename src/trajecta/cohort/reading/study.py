@@ -115,6 +115,7 @@ def _keep_trajectories(visits: pd.DataFrame, format: Format, findings: Findings)
     ]
     for name in left:
         findings.leave(name, reasons[name])
+        findings.forget(name)
     return visits.drop(columns=left)
 
 
@@ -134,7 +135,7 @@ def _choose_measures(
     for name in measures_of(visits):
         values = visits[name].to_numpy()
         if for_training and not ((values > 0).any() or (values < 0).any()):
-            findings.leave(name, "has no values, or only zeros", forget=False)
+            findings.leave(name, "has no values, or only zeros")
         elif name not in summed:
             names.append(name)
     return visits, names

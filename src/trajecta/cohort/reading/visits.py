@@ -52,7 +52,7 @@ def dated_visits(
     visits = in_order(visits)
     findings.count("people with no dated visit", people=len(subjects) - people_in(visits))
     if scans:
-        visits["subject"] = subjects.take(visits[PERSON])
+        visits["subject"] = subjects.take(visits[PERSON].to_numpy())
     return visits, scans, pd.Index(subjects)
 
 
