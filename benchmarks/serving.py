@@ -35,6 +35,10 @@ class Empty:
     @bentoml.api
     def predict(self) -> dict:
         return {}
+
+    @bentoml.api
+    async def predict_async(self) -> dict:
+        return {}
 """
 
 
@@ -135,15 +139,17 @@ def main(stack, folder):
     visits = [{key: value for key, value in row.items() if key != "subject"} for row in rows]
     people = {"subjects": [{"subject": rows[0]["subject"], "visits": visits}]}
     mlflow = ["mlflow", "models", "serve", "--env-manager", "local", "--workers", "1", "-m"]
+    empty = ["bentoml", "serve", "empty:Empty"]
     records = "/invocations", {"dataframe_records": rows}
     calls = {
         "Trajecta": (["trajecta", "serve", "--bundles", "bundles"], "/predict", people),
-        "Empty BentoML endpoint": (["bentoml", "serve", "empty:Empty"], "/predict", {}),
+        "Empty BentoML endpoint": (empty, "/predict", {}),
+        "Empty BentoML endpoint, async": (empty, "/predict_async", {}),
         "MLflow, scikit-learn ensemble": ([*mlflow, "trained"], *records),
         "MLflow, Trajecta's ONNX graph": ([*mlflow, "graph"], *records),
     }
     servers = {name: Server(stack, folder, *call) for name, call in calls.items()}
-    ours, _, *peers = (wait_until(lambda s=s: s.call(1, 0.3))[1] for s in servers.values())
+    ours, _, _, *peers = (wait_until(lambda s=s: s.call(1, 0.3))[1] for s in servers.values())
     for answer in peers:
         assert abs(answer["predictions"][0] - ours["predictions"][0]["risk"]) < 1e-5
     for _ in range(ROUNDS):  # in turn, so that other work on the machine weighs on all alike

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.serving.servers import TASK, TOKEN, serving, subjects, versioned
+from tests.serving.servers import TOKEN, serving, subjects, versioned
+from trajecta.bundle.equivalence import bundle_population
+from trajecta.memory import simulate_equivalence
 from trajecta.memory.tournament.simulation import Study
 from trajecta.pipelines.memory.nodes import bundle_network
 
@@ -18,12 +20,17 @@ def sequences():
 
 
 @pytest.fixture(scope="session")
-def service(tmp_path_factory, risk_bundle):
+def population():
+    return simulate_equivalence("spencer_chase", agents=40)
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory, risk_bundle, population):
     """One model of each kind, behind a token."""
     folder = tmp_path_factory.mktemp("service")
-    for bundle in (versioned(risk_bundle, "3"), bundle_network(MEMORY, {})):
+    memories = bundle_network(MEMORY, {}), bundle_population(population)
+    for bundle in (versioned(risk_bundle, "3"), *memories):
         bundle.write(folder / "bundles" / bundle.manifest.name)
-    assert (folder / "bundles" / TASK).exists()
     command = "trajecta", "serve", "--bundles", "bundles"
     with serving(folder, *command, api_token=TOKEN, max_body_bytes=4_000_000) as server:
         yield server

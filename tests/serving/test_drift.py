@@ -21,7 +21,7 @@ def watch(histories, values):
 
 
 def test_a_shift_is_measured_in_training_deviations(histories):
-    values = histories.values + [0, 1.5 * np.nanstd(histories.values[:, 1])]
+    values = histories.values + np.array([0, 1.5]) * np.nanstd(histories.values, axis=0)
     drift = watch(histories, values)
     assert drift.inputs["shift"]["mmse"] == pytest.approx(0, abs=1e-4)
     assert drift.inputs["shift"]["hippocampus"] == pytest.approx(1.5, abs=1e-4)

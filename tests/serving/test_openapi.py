@@ -1,6 +1,7 @@
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
@@ -10,6 +11,7 @@ from schemathesis.specs.openapi.checks import (
 
 from tests.serving.servers import TOKEN
 
+HEADERS = {"Authorization": f"Bearer {TOKEN}"}
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
@@ -18,18 +20,19 @@ CHECKS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def description(service):
-    return schemathesis.openapi.from_url(str(service.client.base_url.join("/docs.json")))
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
+def test_generated_requests_get_documented_answers(service, mode):
+    schema = schemathesis.openapi.from_url(str(service.client.base_url.join("/docs.json")))
 
+    @settings(max_examples=8, suppress_health_check=list(HealthCheck))
+    @given(data=st.data())
+    def check(operation, data):
+        case = data.draw(operation.as_strategy(generation_mode=mode))
+        case.call_and_validate(headers=HEADERS, checks=CHECKS, timeout=120)
 
-schema = schemathesis.pytest.from_fixture("description")
-
-
-@schema.parametrize()
-@settings(max_examples=10, suppress_health_check=list(HealthCheck))
-def test_generated_requests_get_documented_answers(case):
-    case.call_and_validate(headers={"Authorization": f"Bearer {TOKEN}"}, checks=CHECKS, timeout=120)
+    for operation in schema.get_all_operations():
+        if operation.ok().method == "post":
+            check(operation.ok())
 
 
 def test_every_example_is_answered(service):

@@ -27,7 +27,7 @@ PAGE_HEADERS = {
 }
 
 
-class GuardedService(bentoml.Service[Any]):
+class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
     """Every way of starting the service builds it here, so none can skip the gate."""
 
     def to_asgi(self, is_main: bool = True) -> Any:

@@ -4,21 +4,36 @@ from typing import Any
 
 from pydantic import Field
 
+from trajecta.bundle.equivalence import (
+    MAX_TRIALS,
+    BoundedSimulation,
+    BundledAgents,
+    Trial,
+    run_bounded,
+)
 from trajecta.bundle.store import Bundle
-from trajecta.memory.equivalence import BUILT_IN, Simulation, load_protocol, simulate
-from trajecta.memory.equivalence.summary import summarise
+from trajecta.memory.equivalence import BUILT_IN, load_protocol
 from trajecta.serving.messages import Answer, Message, ModelIdentity, Question, example
 
 
 class Trials(Question):
-    pass
+    model_config = example({"trials": [{"sample": "A1", "comparisons": ["C1", "C2", "C3"]}]})
+
+    trials: list[Trial] = Field(min_length=1, max_length=MAX_TRIALS, fail_fast=True)
+
+
+class Choice(Message):
+    sample: str
+    comparisons: list[str]
+    probabilities: list[float] = Field(description="Of each comparison: the mean over agents.")
+    intervals: list[list[float] | None] = Field(description="95%, of those means.")
 
 
 class Choices(Answer):
-    pass
+    trials: list[Choice]
 
 
-class Experiment(Simulation):
+class Experiment(BoundedSimulation):
     model_config = example({"protocol": "spencer_chase", "agents": 100})
 
 
@@ -71,9 +86,14 @@ class ServedAgents:
 
     def __init__(self, bundle: Bundle) -> None:
         self.identity = ModelIdentity.of(bundle)
+        self._agents = BundledAgents(bundle)
 
     def describe(self) -> dict[str, Any]:
-        return {}
+        return self._agents.describe()
+
+    def trials(self, question: Trials) -> Choices:
+        choices = self._agents.choose(question.trials)
+        return Choices.model_validate({"model": self.identity, "trials": choices})
 
 
 def protocols() -> dict[str, str]:
@@ -81,4 +101,4 @@ def protocols() -> dict[str, str]:
 
 
 def simulate_agents(experiment: Experiment) -> Summary:
-    return Summary.model_validate(summarise(simulate(experiment)))
+    return Summary.model_validate(run_bounded(experiment))

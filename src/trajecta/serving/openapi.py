@@ -1,6 +1,6 @@
 """The OpenAPI description, made from the types that the handlers check."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -23,11 +23,12 @@ QUESTION_REFUSALS = REFUSALS | {
 }
 
 
-def describe_api(summary: str | None, apis: Iterable[Any]) -> dict[str, Any]:
+def describe_api(summary: str | None, apis: Collection[Any]) -> dict[str, Any]:
     """`apis` are the service's BentoML methods."""
     # BentoML wraps each type in a subclass of its own, so they are read from the signature.
     types = {api.name: api.func.__annotations__ for api in apis}
-    models = [Catalogue, Problem, *(model for own in types.values() for model in own.values())]
+    models: list[type[BaseModel]] = [Catalogue, Problem]
+    models += [model for own in types.values() for model in own.values()]
     references, schemas = models_json_schema(
         [(model, MODE) for model in models], ref_template="#/components/schemas/{model}"
     )

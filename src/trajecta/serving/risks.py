@@ -110,7 +110,7 @@ class ServedRisk:
     def _example(self) -> dict[str, Any]:
         """A made-up person who runs ahead along the cohort's curves, and so is nobody's data."""
         middle = round(float(self._curves.ages.mean()))
-        visits = [{"age": age} for age in (middle + EXAMPLE_YEARS).tolist()]
+        visits: list[dict[str, float]] = [{"age": age} for age in (middle + EXAMPLE_YEARS).tolist()]
         for name in self.model.measures:
             curve = self._curves.of(name)
             values = np.interp(middle + EXAMPLE_PACE * EXAMPLE_YEARS, curve["age"], curve["middle"])

@@ -1,5 +1,7 @@
 """The BentoML service."""
 
+# mypy: disable-error-code="untyped-decorator"
+
 import threading
 
 import bentoml

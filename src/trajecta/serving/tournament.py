@@ -52,7 +52,7 @@ class ServedMemory:
         self._memory = StoredMemory(bundle)
         self._manifest = bundle.manifest
         # Compiles the search now, so that no request waits for it.
-        self.recall(Cues(cues=[[0] * self._memory.network.layout.degree]))
+        self.recall(Cues.model_validate({"cues": [[0] * self._memory.network.layout.degree]}))
 
     def describe(self) -> dict[str, Any]:
         return self._memory.describe() | {"example": self._example()}
