@@ -166,7 +166,7 @@ def design(out: Path | None, as_json: bool, **parameters: Any) -> None:
     rows = (
         [
             *map(row.get, ["structure", "rank", "mean", "weakest"]),
-            _span(row["behind_best"], digits=4),
+            _span(row["behind_best"], digits=5),
             row["classic"],
         ]
         for row in found.confirmed

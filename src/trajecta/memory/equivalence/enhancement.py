@@ -22,7 +22,8 @@ def transition_matrix(h_values: Floats, beta_h: float) -> Floats:
 
 def localised_network(transitions: Floats) -> Floats:
     """T (Eq. 2.4), with every stimulus as a neighbour: symmetric and doubly stochastic."""
-    return (transitions / transitions.sum(axis=1, keepdims=True)) @ transitions.mT
+    localised: Floats = (transitions / transitions.sum(axis=1, keepdims=True)) @ transitions.mT
+    return localised
 
 
 def enhance(step: Floats, alpha: float) -> Floats:

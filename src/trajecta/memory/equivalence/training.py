@@ -35,7 +35,8 @@ def make_schedule(protocol: Protocol) -> Schedule:
         # Rounding first keeps a product such as 0.56 x 25 from asking for one more.
         needed = math.ceil(round((stage.mastery or protocol.mastery) * size, 9))
         stages.append((first, size, needed, protocol.shown(stage)))
-    return Schedule(np.array(trials), np.array(stages), members, len(protocol.stimuli))
+    # Unsigned indices spare the kernel its checks for negative ones.
+    return Schedule(np.array(trials, np.uint32), np.array(stages), members, len(protocol.stimuli))
 
 
 def agent_seeds(settings: Simulation) -> Ints:
@@ -63,8 +64,8 @@ def train(schedule: Schedule, settings: Simulation, seeds: Ints) -> tuple[Floats
         h_values,
         blocks,
         np.zeros(h_values.shape, np.bool_),
-        np.empty(len(schedule.trials), np.int64),
-        np.empty(schedule.members, np.int64),
+        np.empty(len(schedule.trials), np.uint32),
+        np.empty(schedule.members, np.uint32),
         np.empty(schedule.members),
     )
     return h_values, blocks
@@ -126,7 +127,7 @@ def _train(
                             other = place + int(_draw(state)[0] * (members - place))
                             offered[place], offered[other] = offered[other], offered[place]
 
-                    largest = -np.inf
+                    rival = -np.inf
                     for place in range(shown):
                         comparison = offered[place]
                         if not linked[agent, sample, comparison]:
@@ -134,15 +135,18 @@ def _train(
                             linked[agent, comparison, sample] = True
                             h[agent, sample, comparison] = h[agent, comparison, sample] = 1 / scale
                         odds[place] = h[agent, sample, comparison]
-                        largest = max(largest, odds[place])
-                    total = 0.0
-                    for place in range(shown):
-                        gap = odds[place] - largest
-                        total += math.exp(beta * scale * gap) if gap else 1.0
-                        odds[place] = total
+                        rival = max(rival, odds[place]) if place else rival
+
+                    # (1 + x/8)^8 is at most e^x, which settles most trials with no exponential.
                     choice = 0
-                    while odds[choice] <= chance * total:
-                        choice += 1
+                    lead = max(0.0, 1 + beta * scale * (odds[0] - rival) / 8) ** 8
+                    if chance * (shown - 1) >= (1 - chance) * lead:
+                        largest, total = max(odds[0], rival), 0.0
+                        for place in range(shown):
+                            total += math.exp(beta * scale * (odds[place] - largest))
+                            odds[place] = total
+                        for place in range(shown - 1):
+                            choice += odds[place] <= chance * total
                     correct += choice == 0
 
                     scale *= retention
