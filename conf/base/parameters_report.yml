@@ -6,4 +6,4 @@ report:
   # The risk from which a conversion is called. null: the risk observed in the training people.
   threshold: null
   # The model that is trained with and without MRI, written like a line under `models`.
-  imaging_model: {family: last_visit}
+  imaging_model: {family: ensemble, trees: 20, kernel_features: 50}

@@ -7,7 +7,7 @@ passes at the first try, value after value, which chance does not explain.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Self
 
@@ -22,6 +22,7 @@ MOST_BITS = 5  # for one value
 MOST_VALUES = 2_000_000  # a larger cohort has fewer of its measures fingerprinted, scans last
 FEWEST_MEASURES = 12
 CORRECTED = 0.05  # the share of a known visit's values that may have been edited since
+COINCIDENCE_MARGIN = 1.5  # people of one age are more alike than two picked at random
 ODDS = 1000  # strangers reach such odds by chance less than once in as many tries
 
 
@@ -67,8 +68,14 @@ class Fingerprints:
         filled = marks.mean()
         # Scans are often processed again, so a visit's scan and its tests are judged apart.
         records = np.zeros((2, len(histories.age)))
-        for column, rows, places in _places(histories, self.bits, len(marks)):
-            by_chance = filled ** self.bits[column]
+        # Studies that share ids and ages also share common values by coincidence. Giving each visit
+        # the values of another shows how often.
+        swapped = replace(histories, values=np.roll(histories.values, len(histories.age) // 2, 0))
+        lookups = (_places(version, self.bits, len(marks)) for version in (histories, swapped))
+        for (column, rows, places), (*_, decoys) in zip(*lookups, strict=True):
+            by_filter = filled ** self.bits[column]
+            excess = max(marks[decoys].all(axis=0).mean() - by_filter, 0)
+            by_chance = min(by_filter + COINCIDENCE_MARGIN * excess, 1)
             ratio = CORRECTED + (1 - CORRECTED) * marks[places].all(axis=0) / by_chance
             records[int(is_imaging(self.measures[column])), rows] += np.log(ratio)
         by_visit = np.logaddexp(0, records).sum(axis=0) - 2 * np.log(2)  # each may be new
@@ -88,9 +95,9 @@ def _places(histories: Histories, bits: Ints, size: int) -> Iterator[tuple[int, 
     hundredths = np.round(histories.age * 100).astype(np.uint64)
     visit = _mixed(_hashed(histories.subjects)[histories.person] + hundredths)
     for column, measure in enumerate(_hashed(histories.measures)):
-        if bits[column]:
-            values = histories.values[:, column] + np.float32(0)  # -0 becomes 0
-            rows = np.flatnonzero(~np.isnan(values))
+        values = histories.values[:, column] + np.float32(0)  # -0 becomes 0
+        rows = np.flatnonzero(~np.isnan(values))
+        if bits[column] and len(rows):
             value = _mixed(_mixed(visit[rows] ^ measure) + values[rows].view(np.uint32))
             draws = np.arange(bits[column], dtype=np.uint64)[:, None]
             yield column, rows, _mixed(value + draws) % np.uint64(size)

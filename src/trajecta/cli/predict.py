@@ -17,13 +17,21 @@ if TYPE_CHECKING:
 @click.command()
 @model_and_cohort
 @click.option("--out", type=NEW_FILE, metavar="CSV", help="Without it, the table is printed.")
+@click.option(
+    "--explain", type=click.IntRange(min=1), metavar="N",
+    help="Add the N measures that moved each risk most.",
+)  # fmt: skip
 @json_option
-def predict(model: "RiskModel", cohort: "Cohort", out: Path | None, as_json: bool) -> None:
+def predict(
+    model: "RiskModel", cohort: "Cohort", out: Path | None, explain: int | None, as_json: bool
+) -> None:
     """Each person's risk at their latest visit."""
-    from trajecta.bundle.scoring import score_cohort
+    from trajecta.bundle.scoring import explain_cohort, score_cohort
     from trajecta.cohort.writing import write_csv
 
     results = score_cohort(model, cohort)
+    if explain:
+        results = results.join(explain_cohort(model, cohort, explain))
     manifest = model.bundle.manifest
     summary = {
         "model": {

@@ -25,12 +25,10 @@ def rarest_outcome(points: Points, group: Ints | None = None) -> Ints:
 
 
 def withheld(people: Sequence[int], smallest: int) -> Mask:
-    """Which parts of a published total to hide: the small ones, and enough more to cover them."""
+    """Which parts of a published total to hide: the small ones, and the largest to cover them."""
     counts = np.array(people)
     hidden: Mask = (counts > 0) & (counts < smallest)
-    for part in np.argsort(counts):
-        if hidden.any() and counts[hidden].max() < smallest and counts[part]:
-            hidden[part] = True
+    hidden[counts.argmax()] |= hidden.any()
     return hidden
 
 

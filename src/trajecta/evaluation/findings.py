@@ -29,7 +29,9 @@ class ReportSettings(Options):
     resamples: int = Field(1000, ge=200, le=20_000)
     smallest_group: int = Field(10, ge=3)
     threshold: float | None = Field(None, gt=0, lt=1)  # None: the training people's observed risk
-    imaging_model: dict[str, Any] = Field(default_factory=lambda: {"family": BASELINE})
+    imaging_model: dict[str, Any] = Field(
+        {"family": "ensemble", "trees": 20, "kernel_features": 50}
+    )
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def cohort_table(
         table[name] = (
             [WITHHELD] * len(cells)
             if WITHHELD in cells
-            else [cell + _missing(sample) for cell, sample in zip(cells, samples, strict=True)]
+            else [cell + _missing(s, smallest) for cell, s in zip(cells, samples, strict=True)]
         )
     return table
 
@@ -72,6 +72,6 @@ def _share(values: Floats, smallest: int) -> str:
     return WITHHELD if hide else f"{values.mean():.0%}"
 
 
-def _missing(values: Floats) -> str:
-    share = np.isnan(values).mean()
-    return f", {share:.0%} missing" if share > 0.005 else ""
+def _missing(values: Floats, smallest: int) -> str:
+    missing = np.isnan(values)
+    return f", {missing.mean():.0%} missing" if missing.sum() >= smallest else ""

@@ -40,7 +40,7 @@ def draw(findings: Findings) -> dict[str, bytes]:
 
 
 def _panel(
-    title: str, x: str, y: str, height: float = 3.2, left: float = 0.17
+    title: str, x: str, y: str, height: float = 3.2, left: float = 0.2
 ) -> tuple[Figure, Axes]:
     # Fixed margins: working them out would double the time that drawing takes.
     figure = Figure((WIDTH, height))
@@ -113,11 +113,11 @@ def _importance(importance: Importance) -> Figure:
     names = list(importance.rise)[:12]
     rise, low, high = np.array([importance.rise[name] for name in names]).T
     height, rows = 1 + 0.23 * len(names), np.arange(len(names))
-    figure, axes = _panel("Permutation importance", "Rise in Brier score", "", height, left=0.47)
+    figure, axes = _panel("Permutation importance", "Rise in Brier score", "", height, left=0.5)
     axes.axvline(0, color=GREY, linewidth=1)
     axes.hlines(rows, low, high, color=BLUE, alpha=0.45)
     axes.plot(rise, rows, "o", color=BLUE)
-    axes.set_yticks(rows, [shortened(name, 26) for name in names], size=8.5)
+    axes.set_yticks(rows, [shortened(name, 25) for name in names], size=8.5)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(3))
     axes.tick_params(axis="y", length=0)
@@ -143,7 +143,7 @@ def _images(rows: tuple[str, ...], images: dict[str, Floats]) -> Figure:
     height = 1.1 + 0.2 * len(rows)
     figure = Figure((WIDTH, height))
     figure.text(0.02, 1 - 0.2 / height, "Average trajectory images", weight="bold", size=10.5)
-    margins = {"left": 0.47, "right": 0.98, "bottom": 0.4 / height, "top": 1 - 0.7 / height}
+    margins = {"left": 0.5, "right": 0.98, "bottom": 0.4 / height, "top": 1 - 0.7 / height}
     panels = figure.subplots(1, len(images), squeeze=False, gridspec_kw=margins | {"wspace": 0.08})
     for axes, (group, image) in zip(panels[0], images.items(), strict=True):
         axes.imshow(image, cmap="viridis", vmin=0, vmax=1, aspect="auto", interpolation="none")
@@ -151,7 +151,7 @@ def _images(rows: tuple[str, ...], images: dict[str, Floats]) -> Figure:
         axes.set(xticks=[], yticks=[], frame_on=False)
         axes.grid(False)
     first = panels[0, 0]
-    first.set_yticks(range(len(rows)), [shortened(name, 26) for name in rows], size=8.5)
+    first.set_yticks(range(len(rows)), [shortened(name, 25) for name in rows], size=8.5)
     first.tick_params(length=0)
-    figure.text(0.725, 0.23 / height, "first visit → last visit", ha="center", size=8.5)
+    figure.text(0.74, 0.23 / height, "first visit → last visit", ha="center", size=8.5)
     return figure

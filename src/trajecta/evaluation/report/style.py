@@ -58,8 +58,8 @@ def to_svg(figure: Figure, simulated: bool) -> bytes:
 def mark_simulated(figure: Figure, simulated: bool) -> None:
     """Figures travel without their page."""
     if simulated:
-        figure.text(0.99, 0.008, "simulated", ha="right", va="bottom", size=8, color=ORANGE)
+        figure.text(0.02, 0.01, "simulated", va="bottom", size=8, color=ORANGE)
 
 
 def shortened(name: str, most: int) -> str:
-    return name if len(name) <= most else f"{name[: most - 9]}…{name[-8:]}"
+    return name if len(name) <= most else f"{name[: most - 10]}…{name[-9:]}"

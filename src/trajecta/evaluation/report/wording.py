@@ -56,8 +56,7 @@ def basis(trial: Trial) -> str:
 def number(value: float | None, style: str = ".3f") -> str:
     if value is None or np.isnan(value):
         return "n/a"
-    unsigned_zero = re.sub(r"^\+?", r"\g<0>z", style)
-    return format(value, unsigned_zero).replace("-", "\N{MINUS SIGN}")
+    return format(value, style).replace("-", "\N{MINUS SIGN}")
 
 
 def limits(interval: Interval, style: str = ".3f") -> str:

@@ -1,0 +1,62 @@
+import json
+
+import numpy as np
+import pytest
+
+from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
+from trajecta.cohort.writing import write_csv
+
+
+@pytest.fixture
+def validate(cli, risk_bundle, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    risk_bundle.write(tmp_path / "bundle")
+
+    def run(visits, *options, status=0):
+        write_csv(visits, tmp_path / "other.csv")
+        return cli("validate", "other.csv", "--model", "bundle", *options, status=status)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def tested(study):
+    return study.cohort.visits[np.isin(study.cohort.histories.person, study.test.person)]
+
+
+def test_the_test_people_give_the_leaderboards_figures(validate, tested, risk_bundle, tmp_path):
+    result = json.loads(validate(tested, "--json").stdout)
+    for name in ("auc", "brier", "observed_risk"):
+        expected = risk_bundle.manifest.metrics["test"][name]
+        assert result["models"]["ensemble"][name]["estimate"] == pytest.approx(expected, abs=1e-5)
+    page = (tmp_path / "validation.html").read_text()
+    assert "How far each input has shifted" in page
+    assert "SIM-" not in page
+
+
+def test_another_study_with_the_same_ids_is_scored_and_its_shift_shown(validate, risk_bundle):
+    visits = simulate_cohort(SimulatorSettings(people=400, seed=2, snps=0)).visits
+    visits["subject"] = visits["subject"].str.replace("SIM-2-", "SIM-1-")
+    absent = risk_bundle.manifest.contract["measures"][-1]
+    older = visits.drop(columns=[absent, "death_age"]).copy().assign(age=visits["age"] + 7)
+    lines = validate(older).stdout.splitlines()
+    header = next(number for number, line in enumerate(lines) if line.startswith("input"))
+    assert lines[header + 1].split() == [absent, "-", "1.000"]
+    name, shift, _ = lines[header + 2].split()
+    assert (name, float(shift)) == ("age", pytest.approx(1, abs=0.25))
+
+
+def test_a_training_person_is_refused_by_name(validate, study, tested, tmp_path):
+    visits, histories = study.cohort.visits, study.cohort.histories
+    subject = histories.subjects[study.train.person[0]]
+    mixed = visits[(visits["subject"] == subject) | visits.index.isin(tested.index)]
+    refusal = validate(mixed.sample(frac=1, random_state=0), status=2).stderr
+    assert "training set" in refusal
+    assert f"recognises {subject} by" in refusal
+    assert not (tmp_path / "validation.html").exists()
+
+
+def test_a_file_that_cannot_show_accuracy_is_refused_with_the_reason(validate, tested):
+    assert "needs each visit's diagnosis" in validate(tested.assign(diagnosis=""), status=2).stderr
+    assert "10 people with each outcome" in validate(tested.head(40), status=2).stderr
+    assert "Check the units" in validate(tested.assign(icv=tested["icv"] / 1000), status=2).stderr
