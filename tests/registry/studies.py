@@ -1,8 +1,13 @@
 """Tiny workspaces whose stages run in the test's own process, which spares starting Kedro."""
 
 import json
-from contextlib import chdir
+import sqlite3
+from contextlib import chdir, closing
+from dataclasses import replace
+from pathlib import Path
 
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from joblib import parallel_config
 
 from tests.workspaces import set_parameters, write_visits
@@ -16,22 +21,27 @@ from trajecta.pipelines.register.nodes import register_models
 from trajecta.pipelines.scaffold import create_workspace
 from trajecta.pipelines.train.nodes import train_model
 from trajecta.registry.locations import data_paths
+from trajecta.registry.refs import open_model
+from trajecta.registry.store import Registry
 
 TASK = "mci_to_dementia"
 TASKS = {TASK: {"from_stage": "MCI", "to_stage": "Dementia"}}
+SPLIT = {"folds": 2, "test_fraction": 0.4}
+LEADERBOARD = f"data/07_model_output/{TASK}"
 
 
 def make_workspace(folder):
     visits = write_visits(folder.parent / "visits.csv", people=400)
     create_workspace(folder, [visits], {"cohort": {"sources": [{"visits": visits.name}]}})
     models = {"last_visit": {"family": "last_visit"}}
-    set_parameters(folder, tasks=TASKS, split={"folds": 2, "test_fraction": 0.4}, models=models)
+    set_parameters(folder, tasks=TASKS, split=SPLIT, models=models)
     return folder
 
 
 def memory(size=1):
     contract = {"size": size}
-    manifest = Manifest("tournament", "memory", contract, lineage={"parameters": contract})
+    lineage = {"parameters": contract}
+    manifest = Manifest("tournament", "memory", contract, parity_error=0.0, lineage=lineage)
     return make_bundle(manifest, {"links.bin": bytes(size)})
 
 
@@ -60,3 +70,56 @@ def run(workspace, *memories, **sections):
     inputs = train(workspace, **sections)
     with chdir(workspace):
         return register_models(*inputs, *memories)
+
+
+def report(cli, *arguments, status=0):
+    return json.loads(cli(*arguments, "--json", status=status).stdout)
+
+
+def problems(cli, *arguments):
+    return "\n".join(report(cli, "audit", "verify", *arguments, status=1)["problems"])
+
+
+def mlflow_client():
+    with Registry().mlflow() as client:
+        return client
+
+
+def stored_folder(name=TASK, number="1"):
+    registry = Registry()
+    version = registry.read().models[name].versions[number]
+    return registry.embedded.artifact(version.run, version.path)
+
+
+def sql(statement, *values):
+    with closing(sqlite3.connect(".trajecta/mlflow.db")) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+def change_one_byte(path, at=-2):
+    content = bytearray(path.read_bytes())
+    content[at] ^= 1
+    path.chmod(0o644)
+    path.write_bytes(content)
+
+
+def write_keys(stem):
+    """A private and a public key, as OpenSSL writes them."""
+    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
+    private, public = stem.with_suffix(".pem"), stem.with_suffix(".pub")
+    plain = serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    private.write_bytes(key.private_bytes(pem, *plain))
+    public.write_bytes(
+        key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    )
+    return private, public
+
+
+def edited(slope=1.0, intercept=0.0, **changes):
+    """The challenger with other risks or another manifest, as a folder."""
+    bundle = open_model(f"{TASK}/2")
+    calibration = {"slope": slope, "intercepts": [0.0, intercept]}
+    contract = bundle.manifest.contract | {"calibration": calibration}
+    manifest = replace(bundle.manifest, contract=contract, **changes)
+    make_bundle(manifest, bundle.files).write(Path("edited"))
+    return "./edited"

@@ -24,12 +24,12 @@ def sign_bundle(folder: Path, private_key: Path) -> Path:
 
     read_bundle(folder)
     try:
-        signer = signing.Config().use_elliptic_key_signer(private_key=private_key)
+        signer = signing.Config().use_elliptic_key_signer(private_key=private_key)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError, AttributeError):
         raise UserError(
             f"{private_key} is not an unencrypted elliptic-curve private key. {MAKING_KEYS}"
         ) from None
-    signer.set_hashing_config(hashing.Config().set_ignored_paths(paths=[SIGNATURE]))
+    signer.set_hashing_config(hashing.Config().set_ignored_paths(paths=[SIGNATURE]))  # type: ignore[no-untyped-call]
     signer.sign(folder, folder / SIGNATURE)
     return folder / SIGNATURE
 
@@ -40,7 +40,7 @@ def verify_signature(folder: Path, public_key: Path) -> Bundle:
     from model_signing import verifying
 
     try:
-        verifier = verifying.Config().use_elliptic_key_verifier(public_key=public_key)
+        verifier = verifying.Config().use_elliptic_key_verifier(public_key=public_key)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError, AttributeError):
         raise UserError(
             f"{public_key} is not an elliptic-curve public key. {MAKING_KEYS}"

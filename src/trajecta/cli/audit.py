@@ -64,7 +64,7 @@ def verify(refs: tuple[str, ...], head: str | None, reproduce: bool, as_json: bo
         from trajecta.registry.reproduction import reproduce_models
 
         remade = reproduce_models(registry, refs)
-    lines = []
+    lines: list[str] = []
     for outcome in remade:
         line = "; ".join([f"{outcome['model']}: {outcome['finding']}", *outcome["differences"]])
         {True: lines, False: found.problems, None: found.notes}[outcome["same"]].append(f"{line}.")

@@ -5,6 +5,7 @@ It alone says which versions exist and which are live. MLflow's aliases are a co
 
 import json
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -172,7 +173,7 @@ class Ledger:
         assert entry.version
         model = self.models.setdefault(entry.name, Model())
         if entry.action == "register":
-            details = entry.details | {"withdrawals": list(entry.details["withdrawals"])}
+            details = deepcopy(entry.details)  # a later withdrawal adds to the version's list
             model.versions[entry.version] = Version(
                 entry.name, entry.version, entry.time, **details
             )

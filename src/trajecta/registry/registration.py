@@ -149,7 +149,7 @@ def _reserve_version(
         while reserved is None or str(reserved.version) in taken:
             source = f"{root}models/{name}-{secrets.token_hex(4)}"
             reserved = client.create_model_version(name, source, run, tags=tags)
-    return str(reserved.version), reserved.source.removeprefix(root)
+    return str(reserved.version), str(reserved.source).removeprefix(root)
 
 
 def _stamp_card(card: bytes, bundle: Bundle) -> bytes:

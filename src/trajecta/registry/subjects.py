@@ -62,13 +62,14 @@ def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
     workspace, ledger = registry.workspace, registry.read()
     current = Roster.of(data_paths(workspace)[COHORT])
     person = origin(current.studies, subject)
-    models, versions = [], {}
+    models = []
+    versions: dict[str, str] = {}
     with open_data(workspace) as data:
 
         @cache
         def id_in(cohort: str | None) -> tuple[bool, str | None]:
             roster = stored_roster(data, cohort)
-            return roster is not None, roster and roster.id_of(*person)
+            return (True, roster.id_of(*person)) if roster else (False, None)
 
         for version in (version for version in ledger.versions if version.kind == "risk"):
             is_stored, own = id_in(version.data.get(COHORT))

@@ -1,0 +1,116 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.registry.studies import (
+    TASK,
+    change_one_byte,
+    edited,
+    mlflow_client,
+    problems,
+    report,
+    run,
+    sql,
+    stored_folder,
+)  # fmt: skip
+from tests.workspaces import write_visits
+from trajecta.bundle.store import make_bundle, read_bundle
+from trajecta.registry.data import open_data
+from trajecta.registry.refs import open_model
+
+VISITS = Path("data/01_raw/visits.csv")
+
+
+def test_an_untouched_workspace_passes_and_keeps_its_head(registered, cli):
+    found = report(cli, "audit", "verify")
+    assert (found["problems"], found["notes"], found["versions"]) == ([], [], 4)
+    cli("models", "promote", "memory/2", "--reason", "larger")
+    assert "Ledger head: 5:" in cli("audit", "verify", "--head", found["head"]).stdout
+
+
+@pytest.mark.parametrize("file", ["last_visit.onnx", "manifest.json"])
+def test_a_changed_byte_of_a_bundle_is_named_and_never_served(registered, cli, file):
+    change_one_byte(stored_folder() / file)
+    found = problems(cli)
+    assert f"{TASK}/1" in found
+    assert file in found
+    cli("predict", VISITS, "--model", TASK, status=2)
+
+
+def test_a_bundle_rewritten_with_a_matching_manifest_is_caught(registered, cli):
+    bundle = read_bundle(stored_folder("memory"))
+    make_bundle(bundle.manifest, {"links.bin": b"other"}).write(stored_folder("memory"))
+    assert "not the one that the ledger records" in problems(cli)
+
+
+def test_a_changed_card_or_patch_is_named(registered, cli):
+    change_one_byte(stored_folder().with_suffix(".md"))
+    change_one_byte(stored_folder().parents[1] / "uncommitted.patch")
+    found = problems(cli)
+    assert ".md is not as" in found
+    assert "uncommitted.patch" in found
+
+
+@pytest.mark.parametrize("path", [VISITS, Path("data/03_primary/cohort/visits.parquet")])
+def test_a_changed_byte_of_data_is_named_even_with_its_time_kept(registered, cli, path):
+    before = path.stat()
+    change_one_byte(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert problems(cli) == f"{path} has changed since it was last versioned."
+
+
+def test_a_changed_byte_in_the_cache_is_named(registered, cli):
+    with open_data(registered) as data:
+        change_one_byte(data.cached(data.hash_now(VISITS)))
+    assert "visits.csv of raw_files" in problems(cli)
+
+
+def test_an_altered_entry_is_named_and_nothing_is_served(registered, cli):
+    sql("UPDATE params SET value = replace(value, 'made by', 'made bx') WHERE key = '00000003'")
+    assert "entry 3 has been altered" in problems(cli)
+    assert "entry 3" in cli("models", "show", TASK, status=2).stderr
+
+
+@pytest.mark.parametrize("number", [2, 4])
+def test_a_dropped_entry_is_named(registered, cli, number):
+    sql("DELETE FROM params WHERE key = ?", f"{number:08}")
+    assert f"entry {number} is missing" in problems(cli)
+
+
+def test_a_ledger_cut_back_with_care_is_caught_by_the_kept_head(registered, cli):
+    cli("models", "promote", "memory/2", "--reason", "larger")
+    head = report(cli, "audit", "verify")["head"]
+    sql("DELETE FROM params WHERE key = '00000005'")
+    sql("UPDATE tags SET value = '3' WHERE key = 'trajecta.settled'")
+    assert "no longer starts with head 5:" in problems(cli, "--head", head)
+
+
+def test_an_alias_moved_in_mlflow_is_named_and_not_followed(registered, cli):
+    mlflow_client().set_registered_model_alias(TASK, "champion", "2")
+    assert f"{TASK}@champion was moved" in problems(cli)
+    assert open_model(TASK).manifest.version == "1"
+
+
+def test_versions_added_or_deleted_in_mlflow_are_named(registered, cli):
+    mlflow_client().create_model_version(TASK, "s3://bucket/model")
+    mlflow_client().delete_model_version("memory", "2")
+    found = problems(cli)
+    assert f"{TASK}/3 is in MLflow" in found
+    assert "memory/2 is in the ledger" in found
+
+
+def test_a_model_is_reproduced_after_its_settings_and_data_have_moved_on(registered, cli):
+    write_visits(VISITS, seed=5)
+    run(registered, split={"folds": 2, "salt": "other"})
+    (remade,) = report(cli, "audit", "verify", "--reproduce", TASK)["reproduced"]
+    assert (remade["model"], remade["same"]) == (f"{TASK}/1", True)
+    assert not list(Path(".trajecta").glob("reproducing-*"))
+
+
+def test_a_model_that_its_lineage_does_not_explain_is_not_reproduced(registered, cli):
+    lineage = open_model(f"{TASK}/2").manifest.lineage
+    lineage["code"]["uncommitted"] = None  # a patch does not travel with a folder
+    folder = edited(intercept=0.01, lineage=lineage)
+    cli("models", "promote", folder, "--reason", "x", "--override", "comparison")
+    assert "predictions at" in problems(cli, "--reproduce", TASK)
