@@ -71,8 +71,10 @@ class Protocol(Options):
                 trials += sum(pair.trials for pair in self.pairs(stage))
             except UserError as error:
                 raise UserError(f"Stage {number}, {error}") from None
-        if trials > MAX_TRIALS:
-            raise UserError(f"Its stages have {trials:,} trials; the limit is {MAX_TRIALS:,}.")
+            if trials > MAX_TRIALS:
+                raise UserError(
+                    f"By stage {number} it has {trials:,} trials; the limit is {MAX_TRIALS:,}."
+                )
         return self
 
     def shown(self, stage: Stage | None = None) -> int:
