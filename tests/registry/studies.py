@@ -32,7 +32,9 @@ LEADERBOARD = f"data/07_model_output/{TASK}"
 
 def make_workspace(folder):
     visits = write_visits(folder.parent / "visits.csv", people=400)
-    create_workspace(folder, [visits], {"cohort": {"sources": [{"visits": visits.name}]}})
+    create_workspace(
+        folder, {visits.name: visits}, {"cohort": {"sources": [{"visits": visits.name}]}}
+    )
     models = {"last_visit": {"family": "last_visit"}}
     set_parameters(folder, tasks=TASKS, split=SPLIT, models=models)
     return folder

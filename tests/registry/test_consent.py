@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 from tests.registry.studies import LEADERBOARD, TASK, report, run, stored_folder, train
+from trajecta.bundle.prediction_log import PredictionLog
 from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
 from trajecta.errors import UserError
 from trajecta.pipelines.cohort.nodes import assemble_cohort
 from trajecta.pipelines.register.nodes import register_models
 from trajecta.registry.consent import MARKER, sync_withdrawals, withdrawn_among, without_withdrawn
+from trajecta.registry.refs import open_model
 
 PERSON, OTHER = "SIM-1-0000002", "SIM-1-0000003"
 RAW = Path("data/01_raw")
@@ -120,7 +122,8 @@ def test_no_id_is_in_git_in_mlflow_or_in_the_logs(workspace, cli):
     """After a real run, a prediction and a withdrawal, with a raw folder named for a person."""
     (RAW / f"sub-{PERSON}").mkdir()
     (RAW / f"sub-{PERSON}/note.txt").write_text(PERSON)
-    cli("predict", RAW / "visits.csv", "--model", TASK, "--out", "data/risks.csv")
+    histories = load_cohort(Path("data/03_primary/cohort")).histories
+    PredictionLog.from_environment().record(open_model(TASK), histories)
     cli("audit", "withdraw", PERSON)
     ids = subjects()
     run(workspace)

@@ -57,18 +57,18 @@ def together(*jobs):
     assert [process.exitcode for process in processes] == [0] * len(jobs)
 
 
-def register_third():
-    return register_run(Registry(), {"memory": memory(3)}, ["memory"], {}, {})["memory"]
+def register_memory(size=3):
+    return register_run(Registry(), {"memory": memory(size)}, ["memory"], {}, {})["memory"]
 
 
 def test_a_registration_killed_at_any_step_is_resumed(fresh_copy):
     for step in itertools.count(1):
         fresh_copy(f"step{step}")
-        if not killed_after(step, register_third):
+        if not killed_after(step, register_memory):
             break
         assert open_model("memory").manifest.version == "1"
         assert not verify(Registry()).problems
-        assert register_third()["version"] == "3"
+        assert register_memory()["version"] == "3"
         runs = mlflow_client().search_runs([Registry().experiment.experiment_id])
         assert [run.info.status for run in runs] == ["FINISHED"] * 3
     assert step > 6
@@ -85,8 +85,7 @@ def test_a_promotion_killed_at_any_step_has_happened_whole(fresh_copy):
 
 
 def test_promotions_at_once_each_get_an_entry(registered):
-    for size in (3, 4, 5):
-        together(lambda size=size: register_run(Registry(), {"m": memory(size)}, ["m"], {}, {}))
+    together(*(lambda size=size: register_memory(size) for size in (3, 4, 5)))
     together(*(lambda n=n: promote(Registry(), f"memory/{n}", "race") for n in range(2, 6)))
     promotions = [entry for entry in Registry().read().entries if entry.action == "promote"]
     order = [entry.version for entry in promotions]
@@ -97,7 +96,7 @@ def test_promotions_at_once_each_get_an_entry(registered):
 
 
 def test_one_bundle_registered_thrice_at_once_gets_one_version(registered):
-    together(*[register_third] * 3)
+    together(*[register_memory] * 3)
     assert len(Registry().read().models["memory"].versions) == 3
     assert not verify(Registry()).problems
 
@@ -123,7 +122,7 @@ def test_an_overtaken_promotion_is_gated_against_the_new_champion(registered, mo
 
 
 def test_two_people_undoing_one_promotion_undo_only_that(registered, monkeypatch):
-    register_third()
+    register_memory()
     for number in "23":
         promote(Registry(), f"memory/{number}", "larger")
     interpose(monkeypatch, "for_rollback", lambda: rollback(Registry(), "memory", "first"))

@@ -36,8 +36,7 @@ def list_models(as_json: bool) -> None:
     versions = list_versions(Registry())
     rows = [
         [
-            *(version[key] for key in ("name", "version", "alias", "family")),
-            *(version["metrics"].get("cv", {}).get(figure) for figure in ("brier", "auc")),
+            *map(version.get, ("name", "version", "alias", "family", "cv_brier", "cv_auc")),
             version["registered"][:10],
             ", ".join(version["marks"]),
         ]

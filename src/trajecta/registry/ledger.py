@@ -67,6 +67,7 @@ class Version:
     data: dict[str, str]  # DVC hashes, by data set
     card: str | None  # SHA-256 of the model card
     withdrawals: list[int]  # the entries in which people whom it used withdrew
+    summary: dict[str, Any] = field(default_factory=dict)  # so that a list needs no bundles
     signature: str | None = None  # SHA-256 of the signature file
 
     @property
@@ -99,7 +100,12 @@ class Ledger:
         self.models: dict[str, Model] = {}
         self.withdrawals: dict[str, Entry] = {}  # by the person's token
         for entry in entries:
-            self._apply(entry)
+            try:
+                self._apply(entry)
+            except (LookupError, TypeError, AssertionError):
+                raise DamagedLedgerError(
+                    f"Ledger entry {entry.number} does not follow from those before it."
+                ) from None
 
     @classmethod
     def parse(cls, texts: Mapping[str, str], settled: int = 0) -> "Ledger":

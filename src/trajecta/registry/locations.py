@@ -8,6 +8,12 @@ RAW, COHORT = "raw_files", "cohort"
 # What a risk model is made from, in order.
 UPSTREAM = (RAW, COHORT, "candidates", "leaderboards")
 MEMORY_STAGES = {"tournament": "memory", "equivalence": "equivalence"}  # by kind of bundle
+# Everything that is finished before the register stage, under any of Kedro's runners.
+REGISTERED_FROM = (
+    *UPSTREAM,
+    *("metrics", "evidence", "report", "plots", "model_cards"),
+    *(f"{stage}_bundle" for stage in MEMORY_STAGES.values()),
+)
 
 
 def data_paths(workspace: Path) -> dict[str, Path]:

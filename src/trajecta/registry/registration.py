@@ -15,9 +15,18 @@ from trajecta.registry.code import describe_code
 from trajecta.registry.data import open_data
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
-from trajecta.registry.locations import COHORT, MEMORY_STAGES, RAW, UPSTREAM, data_paths
+from trajecta.registry.listing import summarise
+from trajecta.registry.locations import (
+    COHORT,
+    MEMORY_STAGES,
+    RAW,
+    REGISTERED_FROM,
+    UPSTREAM,
+    data_paths,
+)
+from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, insist
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
-from trajecta.registry.store import TRAINED_TAG, Registry, tolerating
+from trajecta.registry.store import Registry
 
 CARDS = "model_cards"
 
@@ -46,7 +55,8 @@ def register_run(
         bundle, card = bundles[label], files.get(f"{CARDS}/{label}.md")
         known = _version_of(registry.read(), bundle)
         version = known or _register(registry, bundle, run, lineage, card, nominate=True)
-        registry.append(partial(_nomination, version, bundle))
+        if known:
+            registry.append(partial(_nomination, version, bundle))
         model = registry.read().models[version.name]
         registrations[version.name] = {
             "version": version.version,
@@ -112,6 +122,7 @@ def _register(
             "run": run,
             "path": path,
             "data": data,
+            "summary": summarise(manifest),
             "card": card and sha256(card).hexdigest(),
             "withdrawals": _ignored_withdrawals(ledger, bundle),
         }
@@ -123,8 +134,8 @@ def _register(
     registered = _version_of(registry.read(), bundle)
     assert registered
     if registered.version != number:  # someone else registered the same bundle meanwhile
-        with registry.mlflow() as client, tolerating("RESOURCE_DOES_NOT_EXIST"):
-            client.delete_model_version(name, number)
+        with registry.mlflow() as client:
+            insist(client.delete_model_version, name, number, unless=MISSING)
     return registered
 
 
@@ -140,15 +151,14 @@ def _reserve_version(
     }
     taken = registry.read().models.get(name, Model()).versions
     with registry.mlflow() as client:
-        with tolerating("RESOURCE_ALREADY_EXISTS"):
-            client.create_registered_model(name)
+        insist(client.create_registered_model, name, unless=EXISTS)
         root = f"{client.get_run(run).info.artifact_uri}/"
         begun = client.search_model_versions(f"run_id = '{run}'")
         reserved = next((v for v in begun if v.tags.get(TRAINED_TAG) == bundle.digest), None)
         # MLflow counts from 1 again if the model was deleted there.
         while reserved is None or str(reserved.version) in taken:
             source = f"{root}models/{name}-{secrets.token_hex(4)}"
-            reserved = client.create_model_version(name, source, run, tags=tags)
+            reserved = insist(client.create_model_version, name, source, run, tags=tags)
     return str(reserved.version), str(reserved.source).removeprefix(root)
 
 
@@ -164,9 +174,9 @@ def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str,
     paths = data_paths(registry.workspace)
     with open_data(registry.workspace) as data:
         hashes = {
-            name: data.hash_of(path, keep=name == COHORT)
-            for name, path in paths.items()
-            if name not in (RAW, "registrations") and path.exists()
+            name: data.hash_of(paths[name], keep=name == COHORT)
+            for name in REGISTERED_FROM
+            if name != RAW and paths[name].exists()
         }
     for bundle in bundles.values():
         if made_from := bundle.manifest.lineage.get(COHORT):

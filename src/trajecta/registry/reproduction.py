@@ -141,6 +141,7 @@ def _run(scratch: Path, *pipelines: str) -> None:
 
 def _call(scratch: Path, *command: str) -> None:
     environment = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
+    environment["PYTHONPATH"] = str(scratch / "src")
     done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)
     if done.returncode:
         last = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]

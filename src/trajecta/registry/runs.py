@@ -10,6 +10,7 @@ from hashlib import sha256
 from typing import Any
 
 from trajecta.bundle.store import Bundle
+from trajecta.registry.mirror import insist
 from trajecta.registry.store import Registry
 
 CONTENT_TAG = "trajecta.content"
@@ -57,7 +58,7 @@ def start_run(registry: Registry, record: RunRecord) -> str:
             DatasetInput(Dataset(name, digest, "dvc", json.dumps({"md5": digest})))
             for name, digest in record.lineage["data"].items()
         ]
-        client.log_inputs(run_id, datasets)
+        insist(client.log_inputs, run_id, datasets)
         now = int(time.time() * 1000)
         figures = [
             Metric(key, float(value), now, 0)
@@ -66,7 +67,8 @@ def start_run(registry: Registry, record: RunRecord) -> str:
             and not isinstance(value, bool)
             and math.isfinite(value)
         ][:MOST_METRICS]
-        client.log_batch(
+        insist(
+            client.log_batch,
             run_id,
             metrics=[figure for figure in figures if figure.key not in run.data.metrics],
             params=[Param(key, value) for key, value in _settings(parameters).items()],

@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING
 from trajecta.errors import UserError
 from trajecta.registry.code import author
 from trajecta.registry.embedded import EXPERIMENT, LEDGER_TAG, SETTLED_TAG, Embedded
-from trajecta.registry.ledger import CHALLENGER, CHAMPION, Entry, Event, Ledger, key_of
+from trajecta.registry.ledger import Entry, Event, Ledger, key_of
+from trajecta.registry.mirror import insist, mirror
 from trajecta.workspace import find_workspace
 
 if TYPE_CHECKING:
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
     from mlflow.entities import Experiment
 
 STATE = ".trajecta"
-DIGEST_TAG = "trajecta.digest"  # on a version, once the ledger has it
-TRAINED_TAG = "trajecta.trained"  # from when its number is reserved
-WITHDRAWN_TAG = "trajecta.withdrawn"
 CLIENT_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "boto3", "botocore")
 
 
@@ -64,7 +62,10 @@ class Registry:
         while event := decide(ledger := self.read()):
             if self._commit(ledger.following(event, who)):
                 break
-        self.settle()
+        try:
+            self.settle()
+        except UserError as error:
+            raise UserError(f"{error}\nThe change itself is recorded, and in force.") from None
         return event
 
     def settle(self) -> Ledger:
@@ -73,11 +74,11 @@ class Registry:
         ledger = Ledger.parse(texts, settled)
         while settled < len(ledger.entries):
             with self.mlflow() as client:
-                _mirror(client, ledger, ledger.entries[settled:])
+                mirror(client, ledger, ledger.entries[settled:])
                 # A slower writer may have overwritten a later entry's alias, so it looks again.
                 settled, ledger = len(ledger.entries), self.read()
                 if settled == len(ledger.entries):
-                    client.set_tag(self.experiment.tags[LEDGER_TAG], SETTLED_TAG, settled)
+                    insist(client.set_tag, self.experiment.tags[LEDGER_TAG], SETTLED_TAG, settled)
         return ledger
 
     @contextmanager
@@ -173,36 +174,3 @@ class Registry:
                     raise
                 return stored == entry.text
         return True
-
-
-@contextmanager
-def tolerating(*codes: str) -> Iterator[None]:
-    from mlflow.exceptions import MlflowException
-
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code not in codes:
-            raise
-
-
-def _mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> None:
-    """What was deleted in MLflow is passed over; `audit verify` reports it."""
-    tags = [
-        (entry.name, entry.version, DIGEST_TAG, entry.details["digest"])
-        for entry in entries
-        if entry.name and entry.action == "register"
-    ]
-    for name, versions in (marked for entry in entries for marked in entry.marked.items()):
-        tags += [(name, version, WITHDRAWN_TAG, "true") for version in versions]
-    for tag in tags:
-        with tolerating("RESOURCE_DOES_NOT_EXIST"):
-            client.set_model_version_tag(*tag)
-    for name in {entry.name for entry in entries if entry.name and entry.alias}:
-        aliases = ledger.models[name].aliases
-        for alias in (CHAMPION, CHALLENGER):
-            with tolerating("RESOURCE_DOES_NOT_EXIST"):
-                if alias in aliases:
-                    client.set_registered_model_alias(name, alias, aliases[alias])
-                else:
-                    client.delete_registered_model_alias(name, alias)

@@ -11,10 +11,11 @@ from trajecta.bundle.store import MANIFEST
 from trajecta.errors import UserError
 from trajecta.registry.data import DataVersions, open_data
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, DamagedLedgerError, Ledger, Version
-from trajecta.registry.locations import COHORT, RAW, data_paths
+from trajecta.registry.locations import COHORT, RAW, REGISTERED_FROM, data_paths
+from trajecta.registry.mirror import DIGEST_TAG, TRAINED_TAG
 from trajecta.registry.refs import stored
 from trajecta.registry.runs import PATCH
-from trajecta.registry.store import DIGEST_TAG, TRAINED_TAG, Registry
+from trajecta.registry.store import Registry
 
 
 @dataclass
@@ -134,7 +135,9 @@ def _check_stored_data(audit: Audit, ledger: Ledger, data: DataVersions) -> None
 
 def _check_workspace(audit: Audit, registry: Registry, data: DataVersions) -> None:
     recorded, logged = data.recorded(), _logged_hashes(registry)
-    for name, path in data_paths(registry.workspace).items():
+    paths = data_paths(registry.workspace)
+    for name in REGISTERED_FROM:
+        path = paths[name]
         known = [*filter(None, [recorded.get(path)]), *logged.get(name, ())]
         where = path.relative_to(registry.workspace)
         if known and not path.exists():
