@@ -139,3 +139,10 @@ def test_any_table_is_read_in_full_or_refused_with_a_message(tmp_path_factory, w
         message = path.name
         assert_flow_adds_up(cohort)
     assert path.name in message
+
+
+def test_rows_keep_their_numbers_far_down_a_large_file(tmp_path):
+    rows = [f"person{number:06d},70,29" for number in range(150_000)]
+    rows[140_000], rows[145_000], rows[149_000] = "", "short,70", "wrong,70,88"
+    found = problems(write(tmp_path / "visits.csv", "\n".join(["id,age,mmse", *rows])))
+    assert [problem.rows for problem in found] == [(145_002,), (149_002,)]

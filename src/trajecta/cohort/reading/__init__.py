@@ -40,7 +40,7 @@ def read_cohort(sources: Sequence["Source"], root: Path) -> Cohort:
     """The cohort to train on. Paths are relative to `root`."""
     cohorts = []
     for source in sources:
-        study = read_study(root, for_training=True, **dict(source))
+        study = read_study(root=root, for_training=True, **dict(source))
         _require_measures(source, study)
         cohorts.append(study.cohort)
     return pool(cohorts)
@@ -60,14 +60,7 @@ def read_file(
     A measure that the file holds as left and right is summed.
     """
     return read_study(
-        Path(),
-        for_training=False,
-        visits=path,
-        format=format,
-        scans=scans,
-        genotypes=genotypes,
-        date_order=date_order,
-        measures=measures,
+        path, format, scans, genotypes, date_order, for_training=False, measures=measures
     ).cohort
 
 
@@ -80,15 +73,7 @@ def describe_source(
     date_order: DateOrder | None = None,
 ) -> Description:
     """What training would make of a file, with the reason for each column that it would leave."""
-    return read_study(
-        Path(),
-        for_training=True,
-        visits=path,
-        format=format,
-        scans=scans,
-        genotypes=genotypes,
-        date_order=date_order,
-    )
+    return read_study(path, format, scans, genotypes, date_order, for_training=True)
 
 
 def _require_measures(source: "Source", study: Description) -> None:

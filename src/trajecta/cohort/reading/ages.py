@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from trajecta.arrays import Mask
 from trajecta.cohort.measures import POSSIBLE_AGES
 from trajecta.cohort.reading.dates import DAYS_A_YEAR
 from trajecta.cohort.reading.findings import Findings
@@ -37,27 +38,27 @@ def stated_ages(frame: pd.DataFrame) -> pd.Series:
     return age
 
 
-def possible_ages(frame: pd.DataFrame, findings: Findings) -> pd.Series:
+def possible_ages(frame: pd.DataFrame, findings: Findings) -> Mask:
     """Which rows have an age that a person can have. Any other age is a problem."""
     youngest, oldest = POSSIBLE_AGES
-    possible = frame["age"].between(youngest, oldest)
-    wrong = frame.loc[~possible & frame["age"].notna(), [PLACE, "age"]]
+    age = frame["age"].to_numpy()
+    wrong = np.flatnonzero((age < youngest) | (age > oldest))
     findings.refuse(
-        wrong[PLACE].to_numpy(),
+        frame[PLACE].to_numpy()[wrong],
         f"gives an age outside {youngest:g} to {oldest:g}. Check its dates and their units.",
-        cell=lambda at: f"{wrong['age'].iloc[at]:.1f}",
+        cell=lambda at: f"{age[wrong[at]]:.1f}",
     )
-    return possible
+    return (age >= youngest) & (age <= oldest)
 
 
 def visit_ages(frame: pd.DataFrame, findings: Findings) -> tuple[pd.Series, bool]:
     """Each row's age or NaN, and whether dates played a part in it."""
     clocks = [clock for clock in (OFFSET, "date") if clock in frame]
-    if not clocks:
-        return column(frame, "age").fillna(column(frame, "rounded_age")), False
+    if not clocks and "rounded_age" not in frame:
+        return column(frame, "age"), False
     age = stated_ages(frame)
     used_dates = bool(stated_ages(frame.drop(columns="date", errors="ignore")).isna().any())
-    if "age" in frame and frame.duplicated([PERSON, "age"]).any():
+    if clocks and "age" in frame and frame.duplicated([PERSON, "age"]).any():
         # Rows that state one age (the baseline's, or whole years) are spaced by their clock.
         years = frame[clocks[0]] / CLOCKS[clocks[0]]
         since = years - years.groupby([frame[PERSON], frame["age"]]).transform("min")

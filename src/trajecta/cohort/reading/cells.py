@@ -62,13 +62,15 @@ class Field:
 
     def ids(self) -> pd.Series:
         """Exactly as written, but for spaces around them and a spreadsheet's apostrophe."""
-        text = pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+        text = self.cells.cast(pa.large_string())
+        if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+            text = pc.ascii_trim_whitespace(text)
+        else:
+            text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
         if pc.any(pc.starts_with(text, "'")).as_py():
             text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
-        if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-            text = pc.utf8_normalize(text, "NFC")
         ids: pd.Series = pd.Series(text, dtype="str")
-        return ids.mask(ids == "") if (ids == "").any() else ids
+        return ids if pc.min(pc.binary_length(text)).as_py() else ids.mask(ids == "")
 
     def texts(self, spell: Callable[[str], str]) -> pd.Series:
         spelled = [None if self._is_absent(cell) else spell(cell) for cell in self._distinct]

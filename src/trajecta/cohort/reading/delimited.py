@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from string import digits
 from typing import Any
@@ -28,12 +29,14 @@ from trajecta.cohort.reading.findings import READ, Findings
 MOST_TITLE_ROWS = 30
 _LONGEST_ROW = 2**21
 _MOST_RAGGED_ROWS = 1000
+_LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n|$)")
 _SPACED_HEADER = re.compile(r"fsid |measure:|[lr]h\.", re.IGNORECASE)  # only FreeSurfer's are
 
 
 def delimited_table(path: Path, content: bytes, known: Set[str]) -> Table:
     """The header is the row, near the top, that holds the most `known` keys."""
-    lines = content[:_LONGEST_ROW].splitlines(keepends=True)[: MOST_TITLE_ROWS + 1]
+    top = islice(_LINE.finditer(content, 0, _LONGEST_ROW), MOST_TITLE_ROWS + 1)
+    lines = [line[0] for line in top]
     if b"\0" in content[:1024]:
         raise unreadable(path, "is not a text table. Save it as CSV, TSV, xlsx or Parquet.")
     best, row, delimiter, header = (0, 0), 0, ",", []
@@ -83,10 +86,10 @@ class _Body:
                 ragged.append(row.number - 1)
             return "skip" if len(ragged) < _MOST_RAGGED_ROWS else "error"
 
-        try:
-            table = self._parse(list(map(str, positions)), skip)
-        except pa.ArrowInvalid:
-            table = None
+        # Only a single thread knows a row's number, so it reads a file that has a ragged row.
+        table = self._parse(positions, None)
+        if table is None:
+            table = self._parse(positions, skip)
         first = findings.places(self.path, np.array([self.first_row]))
         findings.refuse(
             first + np.array(ragged, dtype=np.int64),
@@ -104,33 +107,40 @@ class _Body:
         findings.count("empty rows", visits=len(skipped))
         return table.columns, first + np.delete(np.arange(rows), skipped)
 
-    def _parse(self, wanted: list[str], on_ragged_row: Any) -> Any:
-        return arrow_csv.read_csv(
-            pa.BufferReader(memoryview(self.content)[self.start :] or b"\n"),
-            arrow_csv.ReadOptions(
-                use_threads=False,  # only a single thread knows a row's number
-                block_size=_LONGEST_ROW,
-                column_names=list(map(str, range(self.width))),
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=self.delimiter,
-                newlines_in_values=b'"' in self.content,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged_row,
-            ),
-            arrow_csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(wanted, pa.string()),
-                include_columns=wanted,
-                null_values=BLANKS,
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
+    def _has_quotes(self) -> bool:
+        return self.content.find(b'"', self.start) >= 0
+
+    def _parse(self, positions: Sequence[int], on_ragged_row: Any) -> Any:
+        """An Arrow table of text, or None if Arrow cannot make one."""
+        wanted = list(map(str, positions))
+        reading = arrow_csv.ReadOptions(
+            use_threads=on_ragged_row is None and len(self.content) > _LONGEST_ROW,
+            block_size=_LONGEST_ROW,
+            column_names=list(map(str, range(self.width))),
         )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.delimiter,
+            newlines_in_values=self._has_quotes(),
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged_row,
+        )
+        converting = arrow_csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(wanted, pa.string()),
+            include_columns=wanted,
+            null_values=BLANKS,
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+        body = pa.BufferReader(memoryview(self.content)[self.start :] or b"\n")
+        try:
+            return arrow_csv.read_csv(body, reading, parsing, converting)
+        except pa.ArrowInvalid:
+            return None
 
     def _unclosed_quotes(self, rows: int) -> list[int]:
         """The row at which one opens, if any. Arrow would take all that follows as one cell."""
-        if b'"' not in self.content:
+        if not self._has_quotes():
             return []
         line_end = b"\n" if b"\n" in self.content else b"\r"
         if self.content.count(line_end, self.start, -1) < rows:

@@ -18,11 +18,13 @@ def in_order(frame: pd.DataFrame) -> pd.DataFrame:
     keys = _visit_keys(frame)
     if (keys[1:] >= keys[:-1]).all():
         return frame.reset_index(drop=True)
-    return frame.take(np.argsort(keys)).reset_index(drop=True)
+    order = np.argsort(keys)
+    return pd.DataFrame({name: frame[name].array.take(order) for name in frame.columns}, copy=False)
 
 
 def people_in(ordered: pd.DataFrame) -> int:
-    return int(np.count_nonzero(np.diff(ordered[PERSON], prepend=-1)))
+    person = ordered[PERSON].to_numpy()
+    return int(np.count_nonzero(person[1:] != person[:-1])) + 1
 
 
 def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.DataFrame:

@@ -37,7 +37,7 @@ def add_scans(
     )
     if not any(map(len, measured)):
         return merge_repeats(visits, average, findings)
-    scans = pd.concat(filter(len, measured), ignore_index=True)
+    scans = pd.concat([table for table in measured if len(table)], ignore_index=True)
     if "scan" in scans:
         scans = _described(scans, indexes, findings)
     scans = _timed(identify(scans, visits, findings), visits, format, window_days, findings)

@@ -39,20 +39,20 @@ class Description:
 # Columns are kept as separate arrays, which saves copying them; pandas would warn of that.
 @pd.option_context("mode.performance_warnings", False)
 def read_study(
-    root: Path,
-    *,
-    for_training: bool,
     visits: str | Path,
     format: str | None,
     scans: Sequence[str | Path],
     genotypes: str | Path | None,
     date_order: DateOrder | None,
+    *,
+    for_training: bool,
+    root: Path = Path(),
     measures: Sequence[str] | None = None,
     study: str | None = None,
     join_window_days: float = JOIN_WINDOW_DAYS,
     sum_sides: bool = False,
 ) -> Description:
-    """The keywords are a Source's. Only training looks at everyone to choose the measures."""
+    """Takes a Source's fields. Only training looks at everyone to choose the measures."""
     findings, path = Findings(), root / visits
     tables, mapping = open_study(path, named_format(format, root) if format else None)
     wanted = _wanted(measures, for_training)
