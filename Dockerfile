@@ -20,10 +20,15 @@ RUN uv build --wheel --out-dir /wheel
 FROM source AS bundles
 RUN test -d bundles || { \
       echo "There are no bundles here. Run 'trajecta package' in a trained workspace," \
-           "and build the folder that it names."; exit 1; }
+           "and build the folder that it names."; exit 1; } \
+    && chmod -R a+rX bundles
 
 FROM installer AS serving-packages
-RUN uv pip install --group serving
+# The libraries' own tests, onnxruntime's C library and its conversion tools are never loaded.
+RUN uv pip install --group serving && cd /opt/trajecta/lib/python*/site-packages \
+    && find numba numpy -type d -name tests -prune -exec rm -r {} + \
+    && rm -r onnxruntime/capi/libonnxruntime.so* \
+      onnxruntime/quantization onnxruntime/tools onnxruntime/transformers
 COPY --from=source /wheel /wheel
 RUN uv pip install --no-deps /wheel/*.whl
 
@@ -46,8 +51,7 @@ COPY --from=serving-packages /opt/trajecta /opt/trajecta
 COPY --from=bundles /source/bundles /bundles
 # The prediction log goes to standard output, where the platform collects it.
 ENV TRAJECTA_PREDICTION_LOG=-
-RUN chmod -R a+rX /bundles \
-    && TRAJECTA_BUNDLES=/bundles NUMBA_CACHE_DIR=/opt/numba python -m trajecta.serving.rehearsal \
+RUN TRAJECTA_BUNDLES=/bundles NUMBA_CACHE_DIR=/opt/numba python -m trajecta.serving.rehearsal \
     && chmod -R a+rX /opt/numba && rm -rf /tmp/* /tmp/.[!.]*
 USER 10001:10001
 EXPOSE 3000

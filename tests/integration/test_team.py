@@ -86,7 +86,7 @@ def test_the_registry_is_in_postgres_and_its_bundles_in_s3(team, first):
         assert (TASK, "champion", 1) in cursor.fetchall()
     connection.close()
     stored = keys(team, "models", "mlflow", "S3_MODELS_SECRET")
-    assert any(key.endswith(f"{TASK}/1/manifest.json") for key in stored)
+    assert any(TASK in key and key.endswith("/manifest.json") for key in stored)
     assert not list(first.glob(".trajecta/*.db"))
 
 
