@@ -3,27 +3,17 @@
 from dataclasses import asdict
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from trajecta.cli.inputs import EXISTING, NEW_FILE, format_option, genotypes_option, scans_option
+from trajecta.cli.inputs import EXISTING, NEW_FILE, reading_options
 from trajecta.cli.output import json_option, show, table
-
-if TYPE_CHECKING:
-    from trajecta.cohort.reading.dates import DateOrder
 
 
 @click.command()
 @click.argument("file", type=EXISTING)
-@format_option
-@scans_option
-@genotypes_option
-@click.option(
-    "--date-order",
-    type=click.Choice(["day_first", "month_first"]),
-    help="How to read 03/04/2015 where no other date settles it.",
-)
+@reading_options
 @click.option(
     "--horizon",
     type=click.FloatRange(0, min_open=True),
@@ -35,10 +25,7 @@ if TYPE_CHECKING:
 @json_option
 def check(
     file: Path,
-    format: str | None,
-    scans: tuple[Path, ...],
-    genotypes: Path | None,
-    date_order: "DateOrder | None",
+    reading: dict[str, Any],
     horizon: float,
     out: Path | None,
     as_json: bool,
@@ -48,13 +35,11 @@ def check(
     from trajecta.cohort.reading.summary import summarise
     from trajecta.cohort.writing import write_csv
 
-    inputs = [path.resolve() for path in (file, *scans, genotypes) if path]
+    inputs = [path.resolve() for path in (file, *reading["scans"], reading["genotypes"]) if path]
     if out and any(out.resolve().is_relative_to(path) for path in inputs):
         raise click.UsageError(f"{out} is among the inputs. Write the table somewhere else.")
     try:
-        found = describe_source(
-            file, format, genotypes=genotypes, scans=scans, date_order=date_order
-        )
+        found = describe_source(file, **reading)
     except ReadingError as error:
         if as_json:
             show({"problems": [asdict(problem) for problem in error.problems]}, "", as_json)
