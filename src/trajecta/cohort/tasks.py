@@ -127,8 +127,8 @@ def _conversion_points(cohort: Cohort, task: Task) -> Points:
     age, starts = cohort.numbers("age"), cohort.offsets[:-1]
     person = np.repeat(np.arange(len(starts)), np.diff(cohort.offsets))
     stage = cohort.stage
-    if np.isnan(stage).all() and "event_age" in cohort.visits:
-        stage = np.zeros(len(age))  # with event ages alone, everyone is well until theirs
+    if "event_age" in cohort.visits:  # then someone who is never diagnosed is well until theirs
+        stage = np.where(np.logical_and.reduceat(np.isnan(stage), starts)[person], 0, stage)
 
     reached = np.where(stage >= STAGES.index(task.to_stage), age, np.nan)
     converted = np.fmin.reduceat(np.fmin(reached, cohort.numbers("event_age")), starts)[person]
