@@ -24,10 +24,10 @@ RUN test -d bundles || { \
     && chmod -R a+rX bundles
 
 FROM installer AS serving-packages
-# The libraries' own tests, onnxruntime's C library and its conversion tools are never loaded.
+# Never loaded: the libraries' own tests, GPU support, and onnxruntime's C library and its tools.
 RUN uv pip install --group serving && cd /opt/trajecta/lib/python*/site-packages \
-    && find numba numpy -type d -name tests -prune -exec rm -r {} + \
-    && rm -r onnxruntime/capi/libonnxruntime.so* \
+    && find numba numpy tornado -type d \( -name test -o -name tests \) -prune -exec rm -r {} + \
+    && rm -r numba/cuda onnxruntime/capi/libonnxruntime.so* \
       onnxruntime/quantization onnxruntime/tools onnxruntime/transformers
 COPY --from=source /wheel /wheel
 RUN uv pip install --no-deps /wheel/*.whl

@@ -35,8 +35,7 @@ def try_serving(container, root, config, scratch):
     finder = f"import importlib.util as u; print(*filter(u.find_spec, {ABSENT}))"
     found = output("buildah", "run", container, "python", "-c", finder)
     require(not found, f"it has none of {', '.join(ABSENT)}")
-    size = megabytes(root)
-    require(size < LARGEST_MB, f"it is {size} MB, with {megabytes(root / 'bundles')} MB of bundles")
+    size, bundles = megabytes(root), megabytes(root / "bundles")
 
     arguments = [part.replace("0.0.0.0", "127.0.0.1") for part in config["Cmd"]]
     (scratch / "started").touch()
@@ -54,6 +53,7 @@ def try_serving(container, root, config, scratch):
         "-uid", "10001", "-newer", scratch / "started", "-print",
     )  # fmt: skip
     require(not written, "it wrote nothing outside /tmp")
+    require(size < LARGEST_MB, f"it is {size} MB unpacked, with {bundles} MB of bundles")
 
 
 @contextmanager

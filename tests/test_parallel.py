@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter, neg
@@ -11,12 +12,16 @@ from uuid import uuid4
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 from joblib import parallel_config
+from threadpoolctl import threadpool_limits
 
 from tests.clusters import dask_cluster
 from tests.processes import free_port
 from trajecta import cluster
+from trajecta.bundle import scoring
+from trajecta.bundle.risk import RiskModel
 from trajecta.errors import UserError
 from trajecta.evaluation import cross_validation
 from trajecta.models.training import Recipe
@@ -141,6 +146,28 @@ def test_workers_with_other_software_are_refused(monkeypatch):
         run_jobs(neg, [1, 2], "")
 
 
+@pytest.fixture
+def small_jobs(monkeypatch):
+    monkeypatch.setattr(scoring, "MOST_IN_PROCESS", 100)
+    monkeypatch.setattr(scoring, "PEOPLE_PER_JOB", 150)
+
+
+@pytest.mark.usefixtures("on_cluster")
+def test_scoring_in_parts_gives_the_table_of_scoring_at_once(risk_bundle, cohort, request):
+    at_once = scoring.score_cohort(RiskModel(risk_bundle), cohort)
+    request.getfixturevalue("small_jobs")
+    in_parts = scoring.score_cohort(RiskModel(risk_bundle), cohort)
+    pd.testing.assert_frame_equal(in_parts, at_once, rtol=0, atol=1e-6)
+
+
+@pytest.mark.usefixtures("on_cluster", "small_jobs")
+def test_a_refusal_counts_impossible_values_in_every_part(risk_bundle, cohort):
+    visits = cohort.visits.copy()
+    visits.loc[[0, len(visits) - 1], "mmse"] = 9999
+    with pytest.raises(UserError, match="2 such values"):
+        scoring.score_cohort(RiskModel(risk_bundle), replace(cohort, visits=visits))
+
+
 def test_a_missing_scheduler_is_named(monkeypatch):
     address = f"tcp://127.0.0.1:{free_port()}"
     monkeypatch.setenv(SCHEDULER_VARIABLE, address)
@@ -154,7 +181,7 @@ def test_training_gives_the_local_results_though_a_worker_is_killed(
     study, address, tmp_path, monkeypatch
 ):
     recipe = Recipe.parse("ensemble", {"trees": 20})
-    with parallel_config(backend="sequential"):
+    with parallel_config(backend="sequential"), threadpool_limits(1):
         local = cross_validation.train_candidates([study], recipe)[study.name]
 
     monkeypatch.setenv(SCHEDULER_VARIABLE, address)

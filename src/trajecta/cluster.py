@@ -14,6 +14,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import dask
 import numpy as np
 from distributed import Client, KilledWorker
+from threadpoolctl import threadpool_limits
 
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, source_digest
@@ -115,8 +116,10 @@ def _run(sender: dict[str, str], job: bytes, large: dict[int, Any]) -> tuple[Any
                     f"A Dask worker has {name} {own} and this machine has {sender[name]}, which "
                     "could change results. Start the workers from the same installation or image."
                 )
-        with _one_job_at_a_time:
-            return Unpacker(io.BytesIO(job)).load()(), None
+        work = Unpacker(io.BytesIO(job)).load()
+        # One thread, as a local worker has: the number of threads changes how sums are rounded.
+        with _one_job_at_a_time, threadpool_limits(1):
+            return work(), None
     except Exception as error:
         error.add_note(f"On the worker:\n{traceback.format_exc()}")
         return None, error
