@@ -48,6 +48,13 @@ def test_fewer_columns_fewer_visits_and_reprocessed_scans_hide_nobody(prints, co
     assert prints.overlap(own.up_to(own.offsets[:-1]).with_measures(("mmse",))).found
 
 
+def test_a_study_that_was_pooled_is_recognised_in_its_own_file(cohort):
+    own = cohort.histories
+    assert (
+        Fingerprints.fit(replace(own, subjects="second:" + own.subjects)).overlap(own).known.all()
+    )
+
+
 def test_later_visits_hide_nobody(cohort):
     histories = cohort.histories
     prints = Fingerprints.fit(histories.up_to(histories.offsets[:-1]))

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.evaluation.known_risks import known_risks
+from trajecta.cohort.points import Status
 from trajecta.evaluation.courses import average_courses
 from trajecta.evaluation.curves import trace
-from trajecta.evaluation.disclosure import pool_groups, withheld
-from trajecta.evaluation.participants import cohort_table
+from trajecta.evaluation.disclosure import pool_groups, rarest_outcome, withheld
+from trajecta.evaluation.participants import cohort_table, outcome_table
 from trajecta.evaluation.subgroups import break_down
 from trajecta.evaluation.trials import internal_trial
 
@@ -69,3 +70,19 @@ def test_a_rare_trait_or_measure_is_not_described(study):
     assert "withheld" not in table["mmse"]
     courses = average_courses(cohort.histories, study.points, ("tau", "mmse"), SMALLEST)
     assert tuple(courses.by_measure) == courses.image_rows == ("mmse",)
+
+
+def test_a_group_that_nobody_follows_to_the_horizon_is_not_judged_on_its_deaths():
+    points = known_risks(1000, seed=0)[0].points
+    cut_short = points.time < points.horizon
+    assert (points.label[cut_short] == 0).sum() > 10 * SMALLEST
+    assert pool_groups(points, cut_short.astype(int), False, SMALLEST).tolist() == [0, 0]
+    assert rarest_outcome(points.take(cut_short)) == 0
+
+
+def test_a_few_deaths_are_pooled_with_those_who_did_not_convert(study):
+    died = len(set(study.train.person[study.train.status == Status.DIED]))
+    assert outcome_table(study.cohort, [study.train], died)["died first"][0].startswith(f"{died} (")
+    pooled = outcome_table(study.cohort, [study.train], died + 1)
+    assert "died first" not in pooled
+    assert pooled["not converted, or died first"][0].endswith(f"({(study.train.label == 0).sum()})")

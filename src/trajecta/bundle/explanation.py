@@ -67,7 +67,8 @@ class CohortCurves:
 
     @classmethod
     def fit(cls, histories: Histories) -> Self:
-        ages = np.linspace(*np.quantile(histories.age, [0.02, 0.98]), CURVE_AGES)
+        youngest, oldest = np.quantile(histories.age, [0.02, 0.98])
+        ages = np.linspace(youngest, oldest, CURVE_AGES)
         bands = []
         for name, values in zip(histories.measures, histories.values.T, strict=True):
             rows = np.flatnonzero(~np.isnan(values))

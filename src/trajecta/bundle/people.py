@@ -93,7 +93,9 @@ def _bits(values: Floats) -> int:
 def _places(histories: Histories, bits: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
     """For each measure: its column, the rows that have it, and their (bits, rows) places."""
     hundredths = np.round(histories.age * 100).astype(np.uint64)
-    visit = _mixed(_hashed(histories.subjects)[histories.person] + hundredths)
+    # Pooling turns an id into `study:id`, which the study's own file does not have.
+    ids = _hashed(subject.rpartition(":")[2] for subject in histories.subjects)
+    visit = _mixed(ids[histories.person] + hundredths)
     for column, measure in enumerate(_hashed(histories.measures)):
         values = histories.values[:, column] + np.float32(0)  # -0 becomes 0
         rows = np.flatnonzero(~np.isnan(values))
@@ -112,4 +114,5 @@ def _mixed(keys: Array) -> Array:
     """SplitMix64's finaliser: every bit of a key affects every bit of the result."""
     keys = (keys ^ keys >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ keys >> 27) * np.uint64(0x94D049BB133111EB)
-    return keys ^ keys >> 31
+    mixed: Array = keys ^ keys >> 31
+    return mixed

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trajecta.arrays import Floats
 from trajecta.cohort.measures import is_imaging
 from trajecta.errors import UserError
 from trajecta.evaluation.cross_validation import Trainer
@@ -38,7 +39,8 @@ def imaging_value(study: Study, recipe: Recipe, on_test: bool, resamples: int) -
     )
     full = Trainer(recipe, histories, study.use_diagnosis, study.split.seed)
     trainers = {WITHOUT: replace(full, histories=histories.with_measures(cognition)), WITH: full}
-    by_inputs = {name: np.empty((len(points), len(points.classes))) for name in trainers}
+    shape = len(points), len(points.classes)
+    by_inputs: dict[str, Floats] = {name: np.empty(shape) for name in trainers}
     try:
         for seen, held in splits:
             sample = seen.take(sample_people(seen, MOST_TRAINING_PEOPLE))

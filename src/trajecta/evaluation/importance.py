@@ -17,8 +17,8 @@ from trajecta.features.scaling import moments, standardised
 MOST_POINTS = 500
 MOST_SINGLE = 16
 MOST_SHUFFLES = 5
-PREDICTIONS = 30_000  # in all, for a model that is cheap to run
-IMAGE_COST = 6  # a network that reads images, against such a model
+PREDICTIONS = 24_000  # in all, for a model that is cheap to run
+IMAGE_COST = 2  # a network that reads images, against such a model
 PERSONAL = {"sex": (0,), "education": (1,), "apoe4": (2,), "current diagnosis": (3, 4)}
 
 

@@ -1,13 +1,16 @@
 """Who was studied: what became of them, and what they were like at their first prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from trajecta.arrays import Floats
 from trajecta.cohort.histories import carry_forward
-from trajecta.cohort.points import Points
+from trajecta.cohort.points import Points, Status
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import task_flow
 from trajecta.evaluation.disclosure import withheld
+from trajecta.evaluation.resampling import count_people
 
 WITHHELD = "withheld"
 Table = dict[str, list[str]]  # a row's name, then one cell for each part of the cohort
@@ -16,7 +19,13 @@ Table = dict[str, list[str]]  # a row's name, then one cell for each part of the
 def outcome_table(cohort: Cohort, parts: list[Points], smallest: int) -> Table:
     """People and, in brackets, visits. A person can count under several outcomes."""
     table: Table = {}
+    deaths = [count_people(points.person[points.status == Status.DIED]) for points in parts]
+    few_deaths = any(0 < count < smallest for count in deaths)
     for points in parts:
+        if few_deaths and points.censorable:
+            status = np.where(points.status == Status.DIED, Status.CENSORED, points.status)
+            classes = (f"{points.classes[0]}, or died first", points.classes[1])
+            points = replace(points, status=status, classes=classes)
         _, total, *outcomes = task_flow(cohort, points)
         hidden = withheld([step.people for step in outcomes], smallest)
         for step, hide in zip([total, *outcomes], [False, *hidden], strict=True):
@@ -74,4 +83,4 @@ def _share(values: Floats, smallest: int) -> str:
 
 def _missing(values: Floats, smallest: int) -> str:
     missing = np.isnan(values)
-    return f", {missing.mean():.0%} missing" if missing.sum() >= smallest else ""
+    return f"; {missing.mean():.0%} missing" if missing.sum() >= smallest else ""

@@ -41,7 +41,7 @@ def compare(
 
     def statistic(which: Ints, weights: Floats) -> dict[tuple[str, str], Floats]:
         labels = predictions.points.label[which]
-        found = {}
+        found: dict[tuple[str, str], Floats] = {}
         for model, probabilities in predictions.by_model.items():
             own = probabilities[which]
             figures = headline(own, labels, weights)

@@ -34,8 +34,10 @@ def input_shift(model: RiskModel, trial: Trial, smallest: int) -> dict[str, Shif
         shifts[name] = Shift(mean, missing)
         if count_people(own.person[seen]) >= smallest:
             here = float(values.mean())
-            scaled = ((here - mean) / sd, float(values.std()) / sd) if sd else (None, None)
-            shifts[name] = Shift(mean, missing, here, *scaled, float(unusual[seen, column].mean()))
+            far, wide = ((here - mean) / sd, float(values.std()) / sd) if sd else (None, None)
+            shifts[name] = Shift(
+                mean, missing, here, far, wide, float(unusual[seen, column].mean())
+            )
 
     def distance(name: str) -> float:
         return np.inf if shifts[name].mean is None else abs(shifts[name].difference or 0)

@@ -64,7 +64,7 @@ def break_down(
 
 def _named(labels: Array) -> tuple[Ints, Array]:
     """Each point's level, and the levels' names."""
-    column = pd.Series(labels).replace("", "not recorded")
+    column = pd.Series(np.where(labels == "", "not recorded", labels))
     common = column.value_counts().index[:MOST_LEVELS]
     level, names = pd.factorize(column.where(column.isin(common), "all others"), sort=True)
     return level, names.to_numpy()

@@ -1,5 +1,7 @@
 """Choosing the people on whom models are judged: a study's own, or another cohort's."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from trajecta.bundle.people import PEOPLE, Fingerprints
@@ -17,7 +19,7 @@ from trajecta.features.encoder import from_npz
 
 def internal_trial(study: Study, board: Leaderboard, smallest: int) -> Trial:
     """On the test people or, if too few of them have an outcome, by cross-validation."""
-    if rarest_outcome(study.train)[0] < smallest:
+    if rarest_outcome(replace(study.train, censorable=False))[0] < smallest:  # deaths included
         raise UserError(
             f"Task {study.name} has under {smallest} training people with one of its outcomes, so "
             "nothing about it could be shown. Lower report.smallest_group."

@@ -33,7 +33,9 @@ def run_report(
     studies: list[Study], boards: dict[str, Leaderboard], settings: ReportSettings
 ) -> Report:
     recipe = Recipe.parse("imaging_model", settings.imaging_model)
-    chapters, evidence, plots, cards = [], {}, {}, {}
+    chapters, evidence = [], {}
+    plots: dict[str, bytes] = {}
+    cards: dict[str, bytes] = {}
     for study in studies:
         board = boards[study.name]
         findings = examine(internal_trial(study, board, settings.smallest_group), settings)
@@ -41,7 +43,7 @@ def run_report(
         added = imaging.imaging_value(study, recipe, on_test, settings.resamples)
         figures = draw(findings)
         chapters.append({"found": findings, "figures": figures, "board": board, "mri": added})
-        mri = {name: as_numbers(own) for name, own in added.by_inputs.items()}
+        mri: dict[str, Any] = {name: as_numbers(own) for name, own in added.by_inputs.items()}
         evidence[study.name] = summarise(findings) | {"imaging": mri or {"reason": added.reason}}
         plots |= {f"{study.name}.{name}.svg": svg for name, svg in figures.items()}
         cards |= _cards(findings, settings)
@@ -103,6 +105,7 @@ _TEMPLATES.filters |= {
     "limits": wording.limits,
     "with_limits": wording.with_limits,
     "text": wording.markdown_text,
+    "partition": str.partition,
     "count": "{:,}".format,
     "base64": lambda content: b64encode(content).decode(),
 }
