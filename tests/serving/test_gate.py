@@ -1,17 +1,19 @@
 """Callers from beyond loopback are made up as ASGI scopes: no traffic leaves this process."""
 
 import asyncio
-import logging
+import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import bentoml
 import httpx
+import psutil
 import pytest
 from starlette.responses import Response
 from starlette.routing import request_response
 
 from tests.serving.servers import TASK, serving
-from trajecta.serving.endpoint import Endpoint
+from trajecta.serving.endpoint import Bodies, Endpoint
 from trajecta.serving.gate import Gate
 from trajecta.serving.risk_messages import PERSON, People
 from trajecta.serving.settings import ServiceSettings
@@ -78,18 +80,30 @@ def test_load_is_shed_while_probes_still_pass():
     assert asyncio.run(crowd()) == [200, 200, 429, 200, 200]
 
 
-def test_a_failure_is_logged_without_its_message(monkeypatch, caplog):
+def post(method, bodies, padding=0):
+    async def call():
+        app = request_response(Endpoint(method, People, bodies, ThreadPoolExecutor(1)).respond)
+        body = json.dumps({"subjects": [PERSON]}) + " " * padding
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return await client.post("http://localhost/", content=body)
+
+    with patch.object(bentoml, "get_current_service"):
+        return asyncio.run(call())
+
+
+@pytest.mark.parametrize(("held", "expected"), [(0, [200, 200]), (4_000_000, [200, 429])])
+def test_only_large_bodies_are_shed_while_others_fill_the_memory(held, expected):
+    bodies = Bodies(1_000_000, held)
+    answers = [post(lambda _, question: question, bodies, padding) for padding in (0, 500_000)]
+    assert [answer.status_code for answer in answers] == expected
+    assert bodies.held == held
+
+
+def test_a_failure_is_logged_without_its_message(caplog):
     def fail(service, question):
         raise ZeroDivisionError(question.subjects[0].visits)
 
-    async def call():
-        app = request_response(Endpoint(fail, People, 1000, ThreadPoolExecutor(1)).respond)
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
-            return await client.post("http://localhost/", json={"subjects": [PERSON]})
-
-    monkeypatch.setattr(bentoml, "get_current_service", object)
-    with caplog.at_level(logging.ERROR):
-        response = asyncio.run(call())
+    response = post(fail, Bodies(1000))
     assert response.status_code == 500
     assert "ZeroDivisionError in fail" in caplog.text
     assert "71.2" not in caplog.text + response.text
@@ -114,6 +128,8 @@ def test_bentoml_serve_has_the_same_guards(risk_bundle, tmp_path):
     risk_bundle.write(tmp_path / "bundles" / TASK)
     command = "bentoml", "serve", "trajecta.serving.service:Trajecta"
     with serving(tmp_path, *command, bundles="bundles") as server:
+        sockets = psutil.Process(server.process.pid).net_connections()
+        assert {own.laddr.ip for own in sockets} == {"127.0.0.1"}
         body = {"subjects": [PERSON]}
         assert server.ask("/predict", body)["model"]["digest"] == risk_bundle.digest
         relayed = server.client.post("/predict", json=body, headers={"X-Forwarded-For": ELSEWHERE})

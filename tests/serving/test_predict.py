@@ -165,6 +165,11 @@ def test_drivers_are_those_of_the_library(service, risk_bundle, cohort, people):
             assert driver["measure"] in answer["curves"]
 
 
+def test_long_histories_are_explained_a_few_at_a_time(service):
+    people = [person(*[VISIT] * 151), person(VISIT)]
+    assert "Send fewer people" in service.ask("/explain", {"subjects": people}, 400)["error"]
+
+
 def test_only_an_autoencoder_embeds(service):
     assert "autoencoder" in service.ask("/embed", {"subjects": [person(VISIT)]}, 400)["error"]
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from trajecta.serving.endpoint import Endpoint
+from trajecta.serving.endpoint import Bodies, Endpoint
 from trajecta.serving.gate import Gate
 from trajecta.serving.openapi import describe_api
 from trajecta.serving.settings import ServiceSettings
@@ -39,11 +39,10 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         async def specification(request: Request) -> Response:
             return JSONResponse(describe_api(self.inner.__doc__, self.apis.values()))
 
+        bodies = Bodies(settings.max_body_bytes)
         # Each method has a thread of its own, so a simulation never holds up a prediction.
         endpoints = {
-            api.route: Endpoint(
-                api.func, api.input_spec, settings.max_body_bytes, ThreadPoolExecutor(1)
-            )
+            api.route: Endpoint(api.func, api.input_spec, bodies, ThreadPoolExecutor(1))
             for api in self.apis.values()
         }
         public = dict.fromkeys(PAGE_FILES, _page) | {"/docs.json": specification}

@@ -17,37 +17,61 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from trajecta.errors import UserError
-from trajecta.serving.gate import refusal
+from trajecta.serving.gate import busy, refusal
 from trajecta.serving.messages import Question
 from trajecta.serving.shelf import NotServedError
 
 logger = logging.getLogger(__name__)
 
 SMALL_BYTES = 2**17  # parsed in about a millisecond
+LARGEST_HELD = 4  # bodies of the largest size, or more smaller ones
 MOST_LISTED = 10
 MOST_PROBLEMS = 10_000  # listing even a few means first building them all
 LONGEST_ERROR = 10_000
+
+
+@dataclass
+class Bodies:
+    """The limits on one request's body, and on those that a worker holds at once."""
+
+    most_bytes: int
+    held: int = 0
+
+    async def read(self, request: Request, body: bytearray) -> Response | None:
+        """Fill `body`, or give the refusal."""
+        if int(request.headers.get("content-length", 0)) > self.most_bytes:
+            return self._too_large()
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                self.held += len(chunk)
+                if len(body) > self.most_bytes:
+                    return self._too_large()
+                if len(body) > SMALL_BYTES and self.held > LARGEST_HELD * self.most_bytes:
+                    return busy()
+        except ClientDisconnect:
+            return refusal(400, "The body ended early.")
+        return None
+
+    def _too_large(self) -> Response:
+        return refusal(413, f"The body is over {self.most_bytes:,} bytes. Send it in parts.")
 
 
 @dataclass(frozen=True)
 class Endpoint:
     method: Callable[[Any, Any], BaseModel]
     question: type[BaseModel]
-    most_bytes: int
+    bodies: Bodies
     lane: Executor
 
     async def respond(self, request: Request) -> Response:
-        too_large = f"The body is over {self.most_bytes:,} bytes. Send it in parts."
-        if int(request.headers.get("content-length", 0)) > self.most_bytes:
-            return refusal(413, too_large)
         body = bytearray()
         try:
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > self.most_bytes:
-                    return refusal(413, too_large)
-        except ClientDisconnect:
-            return refusal(400, "The body ended early.")
+            return await self.bodies.read(request, body) or await self._reply(body)
+        finally:
+            self.bodies.held -= len(body)
+
+    async def _reply(self, body: bytearray) -> Response:
         try:
             question = await self._run(len(body) <= SMALL_BYTES, self._parse, body)
             quick = isinstance(question, Question) and question.is_quick

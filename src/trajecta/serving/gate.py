@@ -24,6 +24,10 @@ def refusal(status: int, error: str, headers: dict[str, str] | None = None) -> R
     return JSONResponse({"error": error}, status, headers)
 
 
+def busy() -> Response:
+    return refusal(429, "The service is busy. Try again shortly.", {"Retry-After": "1"})
+
+
 @lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
@@ -74,7 +78,7 @@ class Gate:
         if scope.get("method", "").replace("HEAD", "GET") != method:
             return refusal(405, f"{path} takes {method}.", {"Allow": method})
         if method == "POST" and self.requests >= self.most_requests:
-            return refusal(429, "The service is busy. Try again shortly.", {"Retry-After": "1"})
+            return busy()
         return None
 
 

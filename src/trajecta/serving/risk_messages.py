@@ -1,6 +1,6 @@
 """What is asked of a risk model, and what it answers."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from trajecta.bundle.latent import MOST_AGES
 from trajecta.serving.messages import Answer, Message, Question, Text, example
@@ -8,6 +8,7 @@ from trajecta.serving.people import Number, Person
 
 MOST_PEOPLE = 1000
 MOST_EXPLAINED = 10  # each takes one prediction a measure
+MOST_EXPLAINED_VISITS = 300
 MOST_RECONSTRUCTED = 20
 QUICK_PEOPLE = 4
 PERSON = {
@@ -32,6 +33,16 @@ class PeopleToExplain(Question):
 
     subjects: list[Person] = Field(min_length=1, max_length=MOST_EXPLAINED, fail_fast=True)
     count: int = Field(5, ge=1, le=50, description="The most drivers to give for each person.")
+
+    @field_validator("subjects")
+    @classmethod
+    def _fit_in_memory(cls, people: list[Person]) -> list[Person]:
+        if len(people) * max(len(person.visits) for person in people) > MOST_EXPLAINED_VISITS:
+            raise ValueError(
+                f"People times their most visits may be at most {MOST_EXPLAINED_VISITS}. "
+                "Send fewer people"
+            )
+        return people
 
 
 class PeopleToReconstruct(Question):
