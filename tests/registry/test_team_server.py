@@ -59,3 +59,14 @@ def test_two_workspaces_share_one_ledger(server, fresh_copy, cli, monkeypatch, t
     monkeypatch.chdir(tmp_path)  # a service needs no workspace
     assert open_model("memory").manifest.version == champions()["memory"] != "1"
     assert "Registered as" in report(cli, "models", "show", TASK)["card"]
+
+
+def test_a_server_that_is_down_is_named_without_its_password(cli, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        uri = f"http://me:secret@127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        message = cli("models", "list", status=2).stderr
+    assert "MLFLOW_TRACKING_URI" in message
+    assert "secret" not in message

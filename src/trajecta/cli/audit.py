@@ -71,7 +71,7 @@ def verify(refs: tuple[str, ...], head: str | None, reproduce: bool, as_json: bo
     lines += [f"Note: {note}" for note in found.notes]
     lines += [f"FAILED: {problem}" for problem in found.problems]
     if not found.problems:
-        lines.append(f"The ledger, {found.versions} versions, their aliases and the data agree.")
+        lines.append(f"The ledger, bundles ({found.versions}), aliases and data agree.")
     if found.head:
         lines.append(f"Ledger head: {found.head}")
     result = {"ok": not found.problems, **asdict(found), "reproduced": remade}

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import trajecta
+from trajecta.installation import PACKAGE, source_digest
 
-PACKAGE = Path(trajecta.__file__).resolve().parent
 # Only what shapes a result: a notebook or a note elsewhere in the workspace may name people.
 SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src")
 
@@ -34,16 +34,6 @@ def installed_packages() -> dict[str, str]:
     """From the names of their metadata folders, which spares parsing hundreds of files."""
     folders = (found for place in reversed(sys.path) for found in Path(place).glob("*-*.dist-info"))
     return dict(folder.stem.lower().split("-")[:2] for folder in folders)
-
-
-def source_digest(package: Path) -> str:
-    """SHA-256 over the package's modules and mapping files, alike for a checkout and its wheel."""
-    digest = sha256()
-    for path in sorted(package.rglob("*")):
-        name = path.relative_to(package)
-        if path.suffix in (".py", ".yml") and name.parts[0] != "template":
-            digest.update(name.as_posix().encode() + b"\0" + sha256(path.read_bytes()).digest())
-    return digest.hexdigest()
 
 
 def author(workspace: Path | None) -> str:

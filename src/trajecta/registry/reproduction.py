@@ -22,7 +22,8 @@ from trajecta.bundle.store import Bundle, read_bundle
 from trajecta.cohort.storage import load_cohort
 from trajecta.errors import UserError
 from trajecta.evaluation.leaderboard import BLEND
-from trajecta.registry.code import PACKAGE, git, installed_packages, source_digest
+from trajecta.installation import PACKAGE, source_digest
+from trajecta.registry.code import git, installed_packages
 from trajecta.registry.consent import copy_withdrawals
 from trajecta.registry.data import open_data
 from trajecta.registry.ledger import Version

@@ -8,6 +8,7 @@ writer was killed.
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,7 +52,8 @@ class Registry:
             if type(error).__module__.partition(".")[0] not in CLIENT_LIBRARIES:
                 raise
             where = self.embedded.database if self.embedded else "MLFLOW_TRACKING_URI"
-            raise UserError(f"The registry at {where} failed: {error}") from None
+            cause = re.sub(r"://[^/\s]*@", "://", str(error))  # a URI may hold a password
+            raise UserError(f"The registry at {where} failed: {cause}") from None
 
     def read(self) -> Ledger:
         return Ledger.parse(*self._texts())

@@ -35,6 +35,8 @@ def verify(registry: Registry, earlier_head: str | None = None) -> Audit:
         audit.notes.append("Nothing else was checked, as the ledger holds the hashes.")
         return audit
     audit.head, audit.versions = ledger.head, len(ledger.versions)
+    if not ledger.entries:
+        audit.notes.append("The ledger is empty: nothing was registered here, or it was replaced.")
     if earlier_head:
         _check_head(audit, ledger, earlier_head)
     for version in ledger.versions:
