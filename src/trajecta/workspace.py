@@ -4,6 +4,7 @@ from pathlib import Path
 
 from trajecta.errors import UserError
 
+FORMAT_VERSION = 1
 PARAMETERS = Path("conf/base/parameters.yml")
 CATALOG = Path("conf/base/catalog.yml")
 

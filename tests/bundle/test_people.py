@@ -11,8 +11,17 @@ from trajecta.features.encoder import from_npz
 
 
 @pytest.fixture(scope="module")
-def prints(risk_bundle):
+def stored(risk_bundle):
     return from_npz(Fingerprints, risk_bundle.files[PEOPLE])
+
+
+@pytest.fixture(scope="module")
+def prints(study):
+    return Fingerprints.fit(study.cohort.histories, study.train.person, sharp=True)
+
+
+def of_everyone(histories, sharp=True):
+    return Fingerprints.fit(histories, histories.person, sharp)
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +59,12 @@ def test_fewer_columns_fewer_visits_and_reprocessed_scans_hide_nobody(prints, co
 
 def test_a_study_that_was_pooled_is_recognised_in_its_own_file(cohort):
     own = cohort.histories
-    assert (
-        Fingerprints.fit(replace(own, subjects="second:" + own.subjects)).overlap(own).known.all()
-    )
+    assert of_everyone(replace(own, subjects="second:" + own.subjects)).overlap(own).known.all()
 
 
 def test_later_visits_hide_nobody(cohort):
     histories = cohort.histories
-    prints = Fingerprints.fit(histories.up_to(histories.offsets[:-1]))
+    prints = of_everyone(histories.up_to(histories.offsets[:-1]))
     assert prints.overlap(histories).known.mean() > 0.9
 
 
@@ -66,21 +73,33 @@ def test_the_same_ids_and_ages_in_another_study_are_other_people(cohort, seed, m
     ours = cohort.histories.with_measures(measures)
     other = simulate_cohort(SimulatorSettings(people=500, seed=seed, snps=0)).histories
     theirs = replace(ours, values=other.with_measures(measures).values[: len(ours.age)])
-    assert not Fingerprints.fit(ours).overlap(theirs).found
+    assert not any(of_everyone(ours, sharp).overlap(theirs).found for sharp in (True, False))
 
 
-def test_guessing_from_an_id_cannot_tell_who_was_trained_on(prints, cohort, trained, risk_bundle):
+def test_a_bundle_alone_recognises_training_people(stored, cohort, trained):
+    overlap = stored.overlap(cohort.histories)
+    assert overlap.known[trained].mean() > 0.95
+    assert not overlap.known[~trained].any()
+    assert stored.overlap(people(cohort.histories, trained).with_measures(("mmse",))).found
+    assert not stored.overlap(people(cohort.histories, ~trained)).found
+
+
+def test_no_score_can_be_read_from_a_bundle(stored, cohort, trained, risk_bundle):
+    """Not by someone who knows the id and the age, and has a second version of the model too."""
     assert not any(b"SIM-" in content for content in risk_bundle.files.values())
-    histories = cohort.histories.up_to(cohort.offsets[:-1]).with_measures(("mmse",))
-    marks, bits = np.unpackbits(prints.packed), prints.bits[[prints.measures.index("mmse")]]
+    earlier = Fingerprints.fit(cohort.histories, np.flatnonzero(trained)[:-20])
+    histories = cohort.histories.up_to(cohort.offsets[:-1]).with_measures(("adas13",))
     passes = 0
-    for guess in range(15, 31):
-        guessed = replace(histories, values=np.full_like(histories.values, guess))
-        ((*_, places),) = _places(guessed, bits, len(marks))
-        passes += marks[places].all(axis=0)
-    # Even at the right age, wrong values pass, for strangers as for training people.
-    assert np.mean(passes[trained] > 1) > 0.75
-    assert np.mean(passes[~trained] > 0) > 0.75
+    for guess in range(40):
+        guessed, passed = replace(histories, values=np.full_like(histories.values, guess)), True
+        for version in (stored, earlier):
+            marks = np.unpackbits(version.packed)
+            bits = version.bits[[version.measures.index("adas13")]]
+            ((*_, places),) = _places(guessed, bits, len(marks))
+            passed &= marks[places].all(axis=0)
+        passes += passed
+    assert passes.min() >= 5
+    assert passes[trained].mean() == pytest.approx(passes[~trained].mean(), abs=1.5)
 
 
 def test_someone_without_a_fingerprinted_measure_is_reported_as_unchecked(prints, cohort):

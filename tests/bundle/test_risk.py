@@ -52,6 +52,14 @@ def test_unusual_values_and_scanners_are_scored_and_flagged(model):
     assert any(flag.startswith("missing: adas13") for flag in flags)
 
 
+@pytest.mark.parametrize(
+    ("diagnoses", "flagged"), [(["CN", "MCI"], 0), (["Dementia", None], 1), (None, 0)]
+)
+def test_someone_at_another_stage_than_the_models_is_flagged(model, diagnoses, flagged):
+    _, (flags,) = model.predict(someone(diagnosis=diagnoses))
+    assert flags.count("diagnosed Dementia, and the model is for MCI") == flagged
+
+
 def test_everyone_in_the_cohort_can_be_scored(model, cohort):
     probabilities, _ = model.predict(cohort.histories)
     assert np.isfinite(probabilities).all()

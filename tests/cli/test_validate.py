@@ -1,10 +1,14 @@
 import json
+import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
+from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.writing import write_csv
+from trajecta.evaluation.study import define_studies
 
 
 @pytest.fixture
@@ -60,3 +64,14 @@ def test_a_file_that_cannot_show_accuracy_is_refused_with_the_reason(validate, t
     assert "needs each visit's diagnosis" in validate(tested.assign(diagnosis=""), status=2).stderr
     assert "10 people with each outcome" in validate(tested.head(40), status=2).stderr
     assert "Check the units" in validate(tested.assign(icv=tested["icv"] / 1000), status=2).stderr
+
+
+def test_in_its_workspace_one_visit_of_a_training_person_is_enough(workspace, cli):
+    cohort = load_cohort(workspace / "data/03_primary/cohort")
+    (study,) = define_studies(cohort, {"task": {"from_stage": "MCI"}}, {})
+    complete = cohort.visits.iloc[study.train.rows].dropna(subset=list(cohort.measures))
+    tested = cohort.visits[np.isin(cohort.histories.person, study.test.person)]
+    write_csv(pd.concat([tested, complete.head(1)]), workspace / "other.csv")
+    shutil.rmtree(workspace / "data/03_primary")  # as after a later run: DVC's cache still has it
+    refusal = cli("validate", "other.csv", "--model", "mci_to_dementia", status=2).stderr
+    assert f"recognises {complete['subject'].iloc[0]} by" in refusal

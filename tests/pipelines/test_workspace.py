@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -65,8 +66,10 @@ def test_a_change_makes_just_its_stages_stale(workspace, path, old, new, stages)
 
 
 def test_git_holds_no_data(workspace):
+    shutil.copy("data/01_raw/visits.csv", "risks.csv")
     subprocess.run(["git", "add", "--all"], check=True)
-    tracked = subprocess.check_output(["git", "ls-files", "data", ".trajecta", "src"], text=True)
+    places = "data", ".trajecta", "src", "risks.csv"
+    tracked = subprocess.check_output(["git", "ls-files", *places], text=True)
     assert tracked.split() == ["data/01_raw.dvc"]
 
 

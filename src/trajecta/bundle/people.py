@@ -1,9 +1,10 @@
-"""Recognising training people from their records, in a bundle that holds no ids.
+"""Recognising training people from their records, without holding their ids.
 
-Each value sets a few bits of a half-full Bloom filter, chosen by the id, the age at the visit, the
-measure and the value together. It sets no more bits than its measure has entropy, so for any id,
-trained on or not, many plausible records pass: guessing from an id leads nowhere. A real record
-passes at the first try, value after value, which chance does not explain.
+Each value sets bits of a half-full Bloom filter, chosen by the id, the age at the visit, the measure
+and the value together. A real record passes value after value, which chance does not explain.
+
+The filter in a bundle gets one bit a value, so about half of all guesses pass, for any id, and no
+value can be read out of it. A sharper one is made in memory where the training data is at hand.
 """
 
 from collections.abc import Iterable, Iterator
@@ -18,7 +19,7 @@ from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import is_imaging
 
 PEOPLE = "people.npz"
-MOST_BITS = 5  # for one value
+SHARP_BITS = 7  # for one value, at most
 MOST_VALUES = 2_000_000  # a larger cohort has fewer of its measures fingerprinted, scans last
 FEWEST_MEASURES = 12
 CORRECTED = 0.05  # the share of a known visit's values that may have been edited since
@@ -40,15 +41,20 @@ class Fingerprints:
     packed: Array  # the filter, eight bits a byte
 
     @classmethod
-    def fit(cls, histories: Histories) -> Self:
-        """From the training people's whole histories."""
+    def fit(cls, histories: Histories, people: Ints, sharp: bool = False) -> Self:
+        """From the whole histories of `people`. A `sharp` filter gives values away: never store it."""
+        histories = histories.up_to(histories.latest[np.unique(people)])
         count = max(FEWEST_MEASURES, MOST_VALUES // len(histories.age))
         histories = histories.with_measures(
             tuple(sorted(histories.measures, key=is_imaging)[:count])
         )
-        bits = np.array([_bits(values) for values in histories.values.T])
+        entropy = np.array([_entropy(values) for values in histories.values.T])
+        # One bit would be too much of a measure that has few values.
+        bits = (np.minimum(entropy + 2, SHARP_BITS) if sharp else entropy >= 2).astype(np.int64)
         set_bits = bits @ (~np.isnan(histories.values)).sum(axis=0)
-        marks = np.zeros(8 * int(set_bits / np.log(2) / 8 + 1), dtype=bool)
+        # Sized in powers of two, a later version's filter passes the same wrong guesses, so that
+        # comparing versions does not narrow them down.
+        marks = np.zeros(2 ** round(np.log2(8 + set_bits / np.log(2))), dtype=bool)
         for _, _, places in _places(histories, bits, len(marks)):
             marks[places] = True
         return cls(histories.measures, bits, np.packbits(marks))
@@ -84,10 +90,10 @@ class Fingerprints:
         return np.add.reduceat(by_visit, starts), checked
 
 
-def _bits(values: Floats) -> int:
+def _entropy(values: Floats) -> float:
     counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
     shares = counts / counts.sum()
-    return int(np.clip(-shares @ np.log2(shares), 0, MOST_BITS))
+    return float(-shares @ np.log2(shares))
 
 
 def _places(histories: Histories, bits: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:

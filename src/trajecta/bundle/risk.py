@@ -8,7 +8,7 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints
 from trajecta.bundle.store import Bundle
-from trajecta.cohort.histories import Histories
+from trajecta.cohort.histories import DEMOGRAPHICS, STAGES, Histories
 from trajecta.errors import UserError
 from trajecta.features.encoder import Encoder, encoder_class, from_npz
 from trajecta.features.preparation import Preparation
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 PREPARATION = "preparation.npz"
 RANGES = "ranges.npz"
 BATCH = 1024
+BATCH_VISITS = 16_384  # a sequence model pads every history to the batch's longest
 MOST_NAMED = 5
 
 
@@ -51,6 +52,8 @@ class RiskModel:
         self.horizon_years: float = contract["task"]["horizon_years"]
         # Balanced groups say nothing about how often people convert.
         self.result_name = "score" if contract["task"]["design"] == "retrospective" else "risk"
+        is_conversion = contract["task"]["kind"] == "conversion"
+        self._from_stage: str | None = contract["task"]["from_stage"] if is_conversion else None
         self.members = {
             name: Member(
                 from_npz(encoder_class(kind), bundle.files[encoder_file(name)]),
@@ -115,13 +118,22 @@ class RiskModel:
             ):
                 if scanner in unseen:
                     flags[person].append(f"unseen scanner: {scanner}")
+        if self._from_stage is not None:
+            stage = histories.covariates[histories.latest, len(DEMOGRAPHICS) :] @ (1, 2)
+            for person in np.flatnonzero(np.abs(stage - STAGES.index(self._from_stage)) > 0):
+                diagnosis = STAGES[int(stage[person])]
+                flags[person].append(
+                    f"diagnosed {diagnosis}, and the model is for {self._from_stage}"
+                )
         return flags
 
 
 def batches(histories: Histories, points: Ints) -> Iterator[tuple[Histories, Ints]]:
     """The points in runs short enough to encode in bounded memory, with just their people."""
-    if len(histories.age) <= BATCH and len(points) <= BATCH:
+    if len(histories.age) <= BATCH and len(points) * len(histories.age) <= BATCH_VISITS:
         yield histories, points
         return
-    for start in range(0, len(points), BATCH):
-        yield histories.around(points[start : start + BATCH])
+    longest = int(np.diff(histories.offsets).max())
+    size = int(np.clip(BATCH_VISITS // longest, 1, BATCH))
+    for start in range(0, len(points), size):
+        yield histories.around(points[start : start + size])

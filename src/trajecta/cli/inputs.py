@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+REF = "NAME, NAME@ALIAS, NAME/VERSION or a bundle folder."
 EXISTING = click.Path(exists=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -17,6 +18,9 @@ scans_option = click.option(
     "--scans", type=EXISTING, multiple=True, help="FreeSurfer tables or a folder of .stats files."
 )
 genotypes_option = click.option("--genotypes", type=EXISTING, help="A PLINK .raw or .bed file.")
+models_option = click.option(
+    "--model", "refs", metavar="REF", multiple=True, help=f"{REF} Default: every champion."
+)
 date_order_option = click.option(
     "--date-order",
     type=click.Choice(["day_first", "month_first"]),
@@ -44,10 +48,7 @@ def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` a `RiskModel` and a `Cohort`, from FILE, --model and the reading options."""
 
     @click.argument("file", type=EXISTING)
-    @click.option(
-        "--model", "ref", metavar="REF", required=True,
-        help="NAME, NAME@ALIAS, NAME/VERSION or a bundle folder.",
-    )  # fmt: skip
+    @click.option("--model", "ref", metavar="REF", required=True, help=REF)
     @reading_options
     @wraps(command)
     def loading(file: Path, ref: str, reading: dict[str, Any], **options: Any) -> None:

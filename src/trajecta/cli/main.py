@@ -13,6 +13,7 @@ from trajecta.errors import UserError
 COMMANDS = (
     "init",
     "check",
+    "simulate",
     "run",
     "predict",
     "explain",

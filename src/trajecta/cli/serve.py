@@ -5,12 +5,11 @@ from pathlib import Path
 
 import click
 
+from trajecta.cli.inputs import models_option
+
 
 @click.command()
-@click.option(
-    "--model", "refs", metavar="REF", multiple=True,
-    help="NAME, NAME@ALIAS, NAME/VERSION or a bundle folder. Default: every champion.",
-)  # fmt: skip
+@models_option
 @click.option(
     "--bundles", metavar="DIR", envvar="TRAJECTA_BUNDLES",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

@@ -29,9 +29,11 @@ def validate(
     """Score a frozen model on another cohort, and write its report."""
     from trajecta.evaluation.findings import ReportSettings
     from trajecta.evaluation.report.documents import validation_report
+    from trajecta.registry.training_cohort import training_cohort
 
     settings = ReportSettings.parse({"smallest_group": smallest_group}, "options")
-    page, evidence = validation_report(model, cohort, settings)
+    trained_on = training_cohort(model.bundle.manifest)
+    page, evidence = validation_report(model, cohort, trained_on, settings)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(page)
     show(evidence | {"report": str(out)}, f"{_summary(evidence)}\n\nWrote {out}.", as_json)

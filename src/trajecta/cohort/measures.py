@@ -5,6 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+SIDES = (("left_", "right_"), ("lh_", "rh_"))
 _PAIRED_VOLUMES = (
     *("lateral_ventricle", "inf_lat_vent", "cerebellum_white_matter", "cerebellum_cortex"),
     *("thalamus", "caudate", "putamen", "pallidum", "hippocampus", "amygdala", "accumbens_area"),

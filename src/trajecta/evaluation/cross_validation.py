@@ -62,10 +62,11 @@ class Trainer:
         own = own.with_measures(preparation.measures)
         held = self.histories, unseen
         bundle = export_model(trained, preparation, InputRanges.fit(own), manifest, held)
-        whole = self.histories.up_to(self.histories.latest[np.unique(points.person)])
         summaries = {
             CURVES: to_npz(CohortCurves.fit(own)),
-            PEOPLE: to_npz(Fingerprints.fit(whole.with_measures(own.measures))),
+            PEOPLE: to_npz(
+                Fingerprints.fit(self.histories.with_measures(own.measures), points.person)
+            ),
         }
         return make_bundle(bundle.manifest, {**bundle.files, **summaries})
 

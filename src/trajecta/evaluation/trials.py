@@ -13,7 +13,7 @@ from trajecta.evaluation.disclosure import rarest_outcome
 from trajecta.evaluation.findings import Trial
 from trajecta.evaluation.leaderboard import Leaderboard
 from trajecta.evaluation.performance import Predictions
-from trajecta.evaluation.study import Study
+from trajecta.evaluation.study import Study, define_studies
 from trajecta.features.encoder import from_npz
 
 
@@ -68,9 +68,16 @@ def external_trial(model: RiskModel, cohort: Cohort, smallest: int) -> Trial:
     return Trial(*known, "external", judged, judged, {"Validation": points})
 
 
-def require_strangers(model: RiskModel, cohort: Cohort) -> int:
+def require_strangers(model: RiskModel, cohort: Cohort, trained_on: Cohort | None) -> int:
     """Refuse a cohort that holds training people. Returns how many could not be looked up."""
-    overlap = from_npz(Fingerprints, model.bundle.files[PEOPLE]).overlap(cohort.histories)
+    if trained_on:
+        parameters = model.bundle.manifest.lineage["parameters"]
+        (study,) = define_studies(trained_on, parameters["tasks"], parameters["split"])
+        histories = trained_on.histories.with_measures(model.measures)
+        prints = Fingerprints.fit(histories, study.train.person, sharp=True)
+    else:
+        prints = from_npz(Fingerprints, model.bundle.files[PEOPLE])
+    overlap = prints.overlap(cohort.histories)
     if not overlap.found:
         return int((~overlap.checked).sum())
     known = cohort.histories.subjects[overlap.known]

@@ -1,5 +1,6 @@
 """Checks on a workspace's configuration, made before any stage runs."""
 
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from yaml import YAMLError
 
 from trajecta.errors import UserError
 from trajecta.options import Name, Options
+from trajecta.workspace import FORMAT_VERSION
 
 SECTIONS = ("parameters", "catalog")
 
@@ -39,6 +41,9 @@ class _Outline(Options):
 
 def read_configuration(workspace: Path, environment: str = "base") -> dict[str, Any]:
     """The parameters and the catalog, with conf/`environment` laid over conf/base."""
+    project = tomllib.loads((workspace / "pyproject.toml").read_text(encoding="utf-8"))
+    if project.get("tool", {}).get("trajecta", {}).get("workspace_format", 1) > FORMAT_VERSION:
+        raise UserError(f"{workspace} was made by a later release. Upgrade Trajecta.")
     (workspace / "conf" / environment).mkdir(exist_ok=True)  # git keeps no empty folders
     loader = OmegaConfigLoader(workspace / "conf", base_env="base", default_run_env=environment)
     try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trajecta.cohort.measures import canonical_name
 from trajecta.cohort.reading import Description, describe_source
 from trajecta.cohort.reading.mapping import MAPPING_ENDINGS
 from trajecta.cohort.reading.source import Source
@@ -32,6 +33,8 @@ def plan_study(visits: Path | None, reading: dict[str, Any], horizon_years: floa
         given = _source(visits, reading, str)
         files = _by_name(map(Path, given.paths))
         copied = _source(visits, reading, lambda path: Path(path).resolve().name)
+        if found.format == "canonical":  # which would be a poor name for a study
+            copied = copied.model_copy(update={"study": canonical_name(visits.resolve().stem)})
         parameters["cohort"] = {"sources": [copied.model_dump(mode="json", exclude_defaults=True)]}
     tasks = feasible_tasks(found.cohort, horizon_years)
     shown = {"from_stage", "to_stage", "horizon_years"}

@@ -10,16 +10,19 @@ import yaml
 
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, TEMPLATE_ROOT
-from trajecta.workspace import CATALOG, PARAMETERS
+from trajecta.workspace import CATALOG, FORMAT_VERSION, PARAMETERS
 
 CODE_LINK = Path("src/trajecta")
 TEMPLATES = ("conf/base", "conf/logging.yml", "dvc.yaml", ".dvcignore", ".gitignore", ".telemetry")
-PYPROJECT = """\
+PYPROJECT = f"""\
 [tool.kedro]
 package_name = "trajecta"
 project_name = "Trajecta"
 kedro_init_version = "1.7.0"
 source_dir = "."
+
+[tool.trajecta]
+workspace_format = {FORMAT_VERSION}
 """
 
 

@@ -15,14 +15,13 @@ from trajecta.cohort.histories import (
     Histories,
     covariate_table,
 )
-from trajecta.cohort.measures import canonical_name
+from trajecta.cohort.measures import SIDES, canonical_name
 from trajecta.errors import UserError
 from trajecta.serving.people import Person, Visit
 
 MOST_VISITS_IN_ALL = 20_000
 MOST_GENOTYPES = 20_000_000  # people times SNPs
 MOST_UNKNOWN = 5000
-SIDES = (("left_", "right_"), ("lh_", "rh_"))
 
 Values = dict[str, float | None]
 

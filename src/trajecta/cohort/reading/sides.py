@@ -2,20 +2,17 @@
 
 import pandas as pd
 
+from trajecta.cohort.measures import SIDES
 from trajecta.cohort.reading.findings import Findings
-
-_SIDES = (("left_", "right_"), ("lh_", "rh_"))
 
 
 def side_names(name: str) -> list[str]:
-    return [side + name for pair in _SIDES for side in pair]
+    return [side + name for pair in SIDES for side in pair]
 
 
 def whole_names(names: list[str]) -> list[str]:
     """What the left-hand measures among `names` are called once summed."""
-    return [
-        name.removeprefix(left) for name in names for left, _ in _SIDES if name.startswith(left)
-    ]
+    return [name.removeprefix(left) for name in names for left, _ in SIDES if name.startswith(left)]
 
 
 def with_sums(
@@ -27,7 +24,7 @@ def with_sums(
     """
     sums, used = {}, set()
     for name in wholes:
-        for sides in _SIDES:
+        for sides in SIDES:
             left, right = (side + name for side in sides)
             if name not in frame and left in frame and right in frame:
                 sums[name] = (frame[left] + frame[right]) / (1 + name.endswith("_thickness"))

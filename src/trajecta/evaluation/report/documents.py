@@ -52,10 +52,10 @@ def run_report(
 
 
 def validation_report(
-    model: RiskModel, cohort: Cohort, settings: ReportSettings
+    model: RiskModel, cohort: Cohort, trained_on: Cohort | None, settings: ReportSettings
 ) -> tuple[bytes, dict[str, Any]]:
     """The page, and its figures."""
-    unchecked = require_strangers(model, cohort)
+    unchecked = require_strangers(model, cohort, trained_on)
     trial = external_trial(model, cohort, settings.smallest_group)
     findings, shifts = examine(trial, settings), input_shift(model, trial, settings.smallest_group)
     chapter = {"found": findings, "figures": draw(findings), "shifts": shifts}
