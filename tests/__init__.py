@@ -1,1 +1,1 @@
-"""A regular package, because a dependency installs a `tests` of its own that would otherwise win."""
+"""A regular package, because a dependency installs a `tests` of its own that would win."""

@@ -1,4 +1,4 @@
-"""The manual's `sh` and `python` blocks are run, and the commands in its other blocks must exist."""
+"""The manual's `sh` and `python` blocks are run; the commands in its other blocks must exist."""
 
 import os
 import re

@@ -76,7 +76,8 @@ def test_missing_inputs_are_named(cohort):
 
 def test_command_runs_on_a_file(cli, cohort, tmp_path, monkeypatch):
     write_csv(cohort.visits, tmp_path / "visits.csv")
-    monkeypatch.setattr(Protocol, "of_paper", lambda _, small=tiny("B"): small)
+    small = tiny("B")
+    monkeypatch.setattr(Protocol, "of_paper", lambda _: small)
     result = json.loads(cli("protocol", "b", tmp_path / "visits.csv", "--reduced", "--json").stdout)
     assert result["simulated"]
     assert result["rows"][-1]["published"]["f1"] == 0.78

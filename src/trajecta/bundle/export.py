@@ -50,7 +50,7 @@ def export_model(
     if not error <= PARITY_TOLERANCE:
         raise UserError(
             f"The ONNX graph of {name} differs from the trained model by {error:.2g}, more than "
-            f"{PARITY_TOLERANCE:g}, so it was not saved. Change its settings or remove it from models."
+            f"{PARITY_TOLERANCE:g}, so it was not saved. Change its settings, or remove it."
         )
     return make_bundle(replace(manifest, parity_error=error), files)
 

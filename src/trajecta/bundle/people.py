@@ -1,7 +1,7 @@
 """Recognising training people from their records, without holding their ids.
 
-Each value sets bits of a half-full Bloom filter, chosen by the id, the age at the visit, the measure
-and the value together. A real record passes value after value, which chance does not explain.
+Each value sets bits of a half-full Bloom filter, chosen by the id, the age at the visit, the
+measure and the value together. A real record passes value after value, which chance does not explain.
 
 The filter in a bundle gets one bit a value, so about half of all guesses pass, for any id, and no
 value can be read out of it. A sharper one is made in memory where the training data is at hand.
@@ -42,7 +42,7 @@ class Fingerprints:
 
     @classmethod
     def fit(cls, histories: Histories, people: Ints, sharp: bool = False) -> Self:
-        """From the whole histories of `people`. A `sharp` filter gives values away: never store it."""
+        """From all of `people`'s visits. A `sharp` filter gives values away: never store it."""
         histories = histories.up_to(histories.latest[np.unique(people)])
         count = max(FEWEST_MEASURES, MOST_VALUES // len(histories.age))
         histories = histories.with_measures(

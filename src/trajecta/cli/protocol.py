@@ -33,10 +33,7 @@ def protocol(
     from trajecta.evaluation.protocols.runner import run_protocol
 
     chosen = Protocol.of_paper(paper.upper())
-    if file:
-        cohort = read_file(file, **reading)
-    else:
-        cohort = simulate_cohort(SimulatorSettings())
+    cohort = read_file(file, **reading) if file else simulate_cohort(SimulatorSettings())
     result = run_protocol(chosen, cohort, reduced=reduced or not file)
     show(result, _describe(result), as_json)
 

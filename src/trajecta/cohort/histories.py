@@ -61,7 +61,7 @@ class Histories:
         )
 
     def around(self, points: Ints) -> tuple["Histories", Ints]:
-        """Just the people who own `points`, each cut after their last one, and the points' new rows."""
+        """The people who own `points`, each cut after their last one, and the points' new rows."""
         people, owner = np.unique(self.person[points], return_inverse=True)
         last = np.zeros(len(people), dtype=np.int64)
         np.maximum.at(last, owner, points)

@@ -48,5 +48,5 @@ class Points:
     def weights(self) -> Floats:
         """Inverse-probability-of-censoring weights; 0 for an unlabelled point."""
         if not self.censorable:
-            return (self.label != UNLABELLED).astype(np.float64)
+            return np.where(self.label == UNLABELLED, 0.0, 1.0)
         return censoring_weights(self.time, self.status == Status.CENSORED, self.horizon)

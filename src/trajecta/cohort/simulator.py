@@ -25,10 +25,12 @@ SITES = 12
 
 
 class SimulatorSettings(Options):
-    people: int = Field(1600, ge=2, le=2_000_000)
-    seed: int = Field(0, ge=0)
-    snps: int = Field(1223, ge=0, le=10_000)
-    scanner_offset: float = Field(0.02, gt=-1, description="Relative shift of regions at 3T")
+    people: int = Field(default=1600, ge=2, le=2_000_000)
+    seed: int = Field(default=0, ge=0)
+    snps: int = Field(default=1223, ge=0, le=10_000)
+    scanner_offset: float = Field(
+        default=0.02, gt=-1, description="Relative shift of regions at 3T"
+    )
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def _course(genetic_risk: Floats, rng: Generator) -> _Course:
     dead = np.logical_or.accumulate(rng.random(grid) < 1 - np.exp(-hazard * gaps), axis=1)
     leaving = 0.10 + 0.25 * (severity > 2.2)
     left = np.logical_or.accumulate(rng.random(grid) < 1 - np.exp(-leaving * gaps), axis=1)
-    left |= VISIT_YEARS > rng.uniform(1.5, 13, (people, 1))  # the study closes on late entrants
+    left |= rng.uniform(1.5, 13, (people, 1)) < VISIT_YEARS  # the study closes on late entrants
     skipped = (rng.random(grid) < 0.08) & (VISIT_YEARS > 0)
 
     # A death is on record only if the person was still in the study.
@@ -175,7 +177,9 @@ def _brains(course: _Course, male: Array, shift: Floats, rng: Generator) -> dict
     atrophy = (course.severity - 0.3 + _noise(course, 0.45, 0, rng)).astype(np.float32)
     ageing = (course.age - 73).astype(np.float32)
     whole_scan = (_noise(course, 0.02, 0.008, rng) + shift + unscanned).astype(np.float32)
-    columns = {"icv": np.round(1.53e6 * np.exp(head + _noise(course, 0, 0.004, rng) + unscanned))}
+    columns: dict[str, Floats] = {
+        "icv": np.round(1.53e6 * np.exp(head + _noise(course, 0, 0.004, rng) + unscanned))
+    }
     for sides in regions():
         region = sides[0]
         level = whole_scan + region.yearly * ageing + region.disease * atrophy

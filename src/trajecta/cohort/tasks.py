@@ -23,9 +23,11 @@ class Task(Options):
     kind: Literal["conversion", "next_diagnosis"] = "conversion"
     from_stage: Stage = "CN"
     to_stage: Stage = "Dementia"
-    horizon_years: float = Field(3, gt=0)
+    horizon_years: float = Field(default=3, gt=0)
     design: Literal["prospective", "retrospective"] = "prospective"
-    use_diagnosis: bool = Field(True, description="next_diagnosis may read the current diagnosis")
+    use_diagnosis: bool = Field(
+        default=True, description="next_diagnosis may read the current diagnosis"
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -104,7 +104,8 @@ def _scores(study: Study, out_of_fold: Floats, test: Floats) -> dict[str, Scores
 
 
 def _entry(study: Study, candidate: Candidate, selection: SelectionSettings) -> Entry:
-    bundle, test = candidate.bundle, np.empty((0, len(study.test.classes)))
+    bundle = candidate.bundle
+    test: Floats = np.empty((0, len(study.test.classes)))
     if len(study.test):
         test = RiskModel(bundle).probabilities(study.cohort.histories, study.test.rows)
     scores = _scores(study, candidate.out_of_fold, test)

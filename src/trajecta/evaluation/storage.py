@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def load_candidate(folder: Path) -> Candidate:
 
 def save_leaderboard(board: Leaderboard, folder: Path) -> None:
     """Each model's bundle is the subfolder of its name, ready to be served or promoted."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, entry in board.entries.items():
         if entry.bundle:
             entry.bundle.write(folder / name)

@@ -16,11 +16,13 @@ from trajecta.options import Name, Options
 
 
 class SplitSettings(Options):
-    test_fraction: float = Field(0.2, ge=0, le=0.9)
+    test_fraction: float = Field(default=0.2, ge=0, le=0.9)
     salt: str = "trajecta"  # with the id, decides a person's side for good
-    folds: int = Field(5, ge=2, le=50)
-    repeats: int = Field(1, ge=1, le=100)
-    seed: int = Field(0, ge=0, lt=2**32)  # for the folds and the models, never the test split
+    folds: int = Field(default=5, ge=2, le=50)
+    repeats: int = Field(default=1, ge=1, le=100)
+    seed: int = Field(
+        default=0, ge=0, lt=2**32
+    )  # for the folds and the models, never the test split
 
 
 @dataclass(frozen=True)

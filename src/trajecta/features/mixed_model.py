@@ -46,7 +46,7 @@ class TrajectoryFit:
         return np.asarray(polyval(self._time(ages), self.coefficients))
 
     def random_effects(self, ages: ArrayLike, values: ArrayLike) -> Floats:
-        """(terms,) how far one person's polynomial lies from the cohort's, seen in the fit or not."""
+        """(terms,) how far a person's polynomial lies from the cohort's. They may be new."""
         residuals = np.asarray(values, dtype=np.float64) - self.mean(ages)
         offsets = np.array([0, len(residuals)])
         return random_effects(

@@ -54,7 +54,7 @@ class Preparation:
         histories = histories.with_measures(self.measures)
         return replace(
             histories,
-            values=histories.values / self.divisors(histories),
+            values=np.divide(histories.values, self.divisors(histories), dtype=np.float32),
             covariate_names=self.covariates,
             covariates=histories.covariates[:, : len(self.covariates)],
         )
@@ -67,8 +67,8 @@ class Preparation:
         ]
         if HEAD_SIZE in self.measures:
             recorded = histories.with_measures(self.measures).values
-            head = recorded[:, self.measures.index(HEAD_SIZE), None]
-            head = carry_forward(head, histories.offsets) / self.typical_head_size
+            measured = recorded[:, self.measures.index(HEAD_SIZE), None]
+            head = carry_forward(measured, histories.offsets) / self.typical_head_size
             np.multiply(divisors, head, out=divisors, where=self._is_volume & (head > 0))
         return divisors
 

@@ -1,5 +1,8 @@
 """A person's random effects in closed form, from the population's parameters."""
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from trajecta.arrays import Floats, Ints
@@ -34,5 +37,5 @@ def random_effects(
         pivot_row = system[:, k] / (system[:, k, k, None] + 1)
         system -= system[:, :, k, None] * pivot_row[:, None]
         system[:, k] = pivot_row
-    effects: Floats = sum(factor[:, k, None] * system[:, k, terms] for k in range(terms))
+    effects: Floats = reduce(add, (factor[:, k, None] * system[:, k, terms] for k in range(terms)))
     return effects

@@ -42,10 +42,8 @@ class TrajectoryEncoder:
             own = len(fit.coefficients)
             coefficients[:own, column], factors[column, :own, :own] = fit.coefficients, fit.factor
         singular = np.array([fit.singular for fit in fits.values()])
-        unknown = np.empty(0)
-        encoder = cls(
-            tuple(fits), fit.centre, fit.scale, coefficients, factors, singular, extended, unknown, unknown
-        )  # fmt: skip
+        curves = fit.centre, fit.scale, coefficients, factors, singular
+        encoder = cls(tuple(fits), *curves, extended, mean=np.empty(0), sd=np.empty(0))
         mean, sd = moments(encoder._features(histories, points))
         return replace(encoder, mean=mean, sd=sd)
 

@@ -12,7 +12,7 @@ LEAST_PROBABILITY = 1e-4
 
 @dataclass(frozen=True)
 class Calibration:
-    """softmax(slope * log p + intercepts), which for two classes is Platt's scaling of the logit."""
+    """softmax(slope * log p + intercepts): for two classes, Platt's scaling of the logit."""
 
     slope: float
     intercepts: list[float]

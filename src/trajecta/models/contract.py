@@ -59,7 +59,8 @@ class TrainingSet:
     def prevalence(self) -> Floats:
         """(classes,) the weighted share of each class."""
         totals = np.bincount(np.maximum(self.labels, 0), self.weights, minlength=self.classes)
-        return totals / self.weights.sum()
+        shares: Floats = totals / self.weights.sum()
+        return shares
 
 
 class Trained(Protocol):

@@ -18,7 +18,11 @@ from trajecta.models.contract import Trained, TrainingSet
 from trajecta.models.members import INNER_FOLDS, SoftVote, logistic, with_probabilities
 from trajecta.models.trajectories import TrajectorySettings, fit_encoder
 
-MEMBERS = {"A": ("logistic", "svm"), "B": ("logistic", "svm", "knn", "forest", "boosting")}
+Member = Literal["logistic", "svm", "knn", "forest", "boosting"]
+MEMBERS: dict[str, tuple[Member, ...]] = {
+    "A": ("logistic", "svm"),
+    "B": ("logistic", "svm", "knn", "forest", "boosting"),
+}
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "logistic": {"C": [0.01, 0.1, 1, 10]},
     "svm": {"kernel": ["rbf", "poly", "sigmoid"], "C": [0.3, 3]},
@@ -32,7 +36,7 @@ class Settings(TrajectorySettings):
     paper: Literal["A", "B"] = "B"
     max_measures: int = Field(6, ge=1)
     # A member's entry replaces its default grid; the keys are scikit-learn's.
-    grids: dict[Literal["logistic", "svm", "knn", "forest", "boosting"], dict[str, list[Any]]] = {}  # noqa: RUF012
+    grids: dict[Member, dict[str, list[Any]]] = {}  # noqa: RUF012
     grid_folds: int = Field(INNER_FOLDS, ge=2)
     max_points: int = Field(4000, ge=200)  # a kernel SVM's cost grows with the square of this
 
@@ -53,7 +57,7 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
 
     members = []
     for name in MEMBERS[settings.paper]:
-        grid = {**GRIDS, **settings.grids}[name]
+        grid = settings.grids.get(name, GRIDS[name])
         member = _tuned(name, grid, features[searched], labels[searched], folds, seed)
         if name == "knn":
             members.append(member.fit(*_weighted_copies(features, labels, weights, rng)))
@@ -78,7 +82,7 @@ def _tuned(
     if "n_neighbors" in grid:
         fewest_rows = int(len(folds) - np.bincount(folds).max())
         grid = grid | {"n_neighbors": sorted({min(k, fewest_rows) for k in grid["n_neighbors"]})}
-    # The papers use accuracy on balanced groups. With few converters it would not tell settings apart.
+    # The papers use accuracy on balanced groups. With few converters it tells nothing apart.
     scoring = "roc_auc" if labels.max() == 1 else "accuracy"
     search = GridSearchCV(
         member, grid, scoring=scoring, cv=PredefinedSplit(folds), refit=False, error_score="raise"

@@ -163,7 +163,7 @@ def _averaged(splits: list[Split], scores: list[Scores], fraction: float) -> Sco
 
 def _statement(simulated: bool, reduced: bool) -> str:
     if simulated:
-        return "NOT A REPRODUCTION: these figures come from simulated people. They show only that the protocol runs."
+        return "NOT A REPRODUCTION: simulated people, who show only that the protocol runs."
     if reduced:
         return "NOT A REPRODUCTION: the protocol ran at a reduced size."
     return "The protocol ran at its full size. The published figures are from ADNI."
