@@ -23,7 +23,7 @@ from trajecta.models.training import Recipe
 from trajecta.parallel import SCHEDULER_VARIABLE
 
 TASK = "mci_to_dementia"
-TRAINED, SCORED = 5_000, 8 * PEOPLE_PER_JOB
+TRAINED, SCORED = 3_000, 8 * PEOPLE_PER_JOB
 MILLION = 1_000_000
 PROJECTED_WORKERS = (2, 6, 16)
 
@@ -45,7 +45,7 @@ def workloads(trained, scored, stored):
         return candidate.bundle.digest, candidate.out_of_fold.tobytes()
 
     def simulate():
-        scores = sweep(Simulation(trials=100), stored)
+        scores = sweep(Simulation(trials=1_000), stored)
         return [(score.label, score.ser, score.cer) for score in scores]
 
     model, cohort = RiskModel(train().bundle), cohort_of(scored)
@@ -69,7 +69,7 @@ def measure(work):
 
 def main():
     with parallel_config(backend="sequential"), threadpool_limits(1):
-        warm_up = workloads(300, 10, [100])
+        warm_up = workloads(300, 10, [1_000])
         timed = workloads(TRAINED, SCORED, [6_000, 9_000])
         warm_up["Memory sweep"][0]()
         runs = {name: [measure(work)] for name, (work, _, _) in timed.items()}
