@@ -73,7 +73,7 @@ def serving(container, command):
                         break
                 time.sleep(0.05)
             seconds = time.monotonic() - start
-            own = [child for child in process.children(True) if child.uids().real == 10001]
+            own = [child for child in process.children(True) if "python" in child.exe()]
             cpu = sum(sum(child.cpu_times()[:2]) for child in own)
             memory = sum(child.memory_full_info().pss for child in own) / 1e6
             require(
