@@ -16,6 +16,7 @@ python:
     - numpy
     - onnxruntime
     - pydantic
+    - pyopenssl
     - pyyaml
 envs:
   - {name: TRAJECTA_BUNDLES, value: bundles}

@@ -1,7 +1,7 @@
 """Recognising training people from their records, without holding their ids.
 
 Each value sets bits of a half-full Bloom filter, chosen by the id, the age at the visit, the
-measure and the value together. A real record passes value after value, which chance does not explain.
+measure and the value together. A real record passes value after value, as no stranger's does.
 
 The filter in a bundle gets one bit a value, so about half of all guesses pass, for any id, and no
 value can be read out of it. A sharper one is made in memory where the training data is at hand.

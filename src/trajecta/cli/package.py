@@ -5,14 +5,12 @@ from pathlib import Path
 
 import click
 
+from trajecta.cli.inputs import models_option
 from trajecta.cli.output import json_option, show, table
 
 
 @click.command()
-@click.option(
-    "--model", "refs", metavar="REF", multiple=True,
-    help="NAME, NAME@ALIAS, NAME/VERSION or a bundle folder. Default: every champion.",
-)  # fmt: skip
+@models_option
 @click.option(
     "--out", metavar="DIR", default="build/package", show_default=True,
     type=click.Path(file_okay=False, path_type=Path), help="Where the image's build context goes.",

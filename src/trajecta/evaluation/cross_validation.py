@@ -49,12 +49,12 @@ class Trainer:
 
     def fit_and_predict(self, points: Points, unseen: Ints) -> Floats:
         trained, preparation = self.fit(points)
-        return np.concatenate(
-            [
+        with threadpool_limits(1):
+            parts = [
                 trained.probabilities(trained.encoder.encode(preparation.apply(batch), rows))
                 for batch, rows in batches(self.histories, unseen)
             ]
-        )
+        return np.concatenate(parts)
 
     def fit_and_export(self, points: Points, unseen: Ints, manifest: Manifest) -> Bundle:
         trained, preparation = self.fit(points)

@@ -30,6 +30,11 @@ PAGE_HEADERS = {
 class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
     """Every way of starting the service builds it here, so none can skip the gate."""
 
+    @property
+    def openapi_spec(self) -> Any:
+        """Also written into a Bento. BentoML's own generator fails on schemas with examples."""
+        return describe_api(self.inner.__doc__, self.apis.values())
+
     def to_asgi(self, is_main: bool = True) -> Any:
         settings = ServiceSettings.from_environment()
         logging.getLogger("trajecta").setLevel(logging.INFO)
@@ -37,7 +42,7 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         app = cast(Starlette, super().to_asgi(is_main))
 
         async def specification(request: Request) -> Response:
-            return JSONResponse(describe_api(self.inner.__doc__, self.apis.values()))
+            return JSONResponse(self.openapi_spec)
 
         bodies = Bodies(settings.max_body_bytes)
         # Each method has a thread of its own, so a simulation never holds up a prediction.
