@@ -10,7 +10,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_seconds, fresh_seed, print_table
@@ -37,7 +36,7 @@ for (measure in measures) {
 def standardised_visits(people, seed, measures=MEASURES):
     """Centred and scaled, without which the peers stop far short of the optimum."""
     cohort = simulate_cohort(SimulatorSettings(people=people, seed=seed, snps=0))
-    numbers = cohort.visits[["age", *cohort.measures[:measures]]].astype(float)
+    numbers = cohort.visits[["age", *cohort.measures[:measures]]].astype(float).copy()
     return ((numbers - numbers.mean()) / numbers.std()).assign(subject=cohort.histories.person)
 
 
@@ -115,10 +114,9 @@ def growth(seed):
         fit_trajectories(visits, measures)
         rows.append([f"{people:,}", 1000 * seconds, tracemalloc.get_traced_memory()[1] / 1e6])
         tracemalloc.stop()
-    table = pd.DataFrame(rows).set_index(0)
-    table = table.join(table / table.iloc[0], rsuffix="x").reset_index()
+    rows = [[*row, row[1] / rows[0][1], row[2] / rows[0][2]] for row in rows]
     header = ["people", "ms a measure", "peak MB", "time, relative", "memory, relative"]
-    print_table("Growth of the engine", header, table.itertuples(index=False))
+    print_table("Growth of the engine", header, rows)
 
 
 if __name__ == "__main__":

@@ -72,10 +72,10 @@ def test_soak(server, bundles, cohort, people):
         try:
             victim, survivor = server.workers()
             promote_each()
-            promote_each()
-            settled = survivor.memory_info().rss
             assert seen["dropped"] == 0
             victim.kill()
+            promote_each()  # only now has the survivor surely met every kind of request
+            settled = survivor.memory_info().rss
             for _ in range(3):
                 promote_each()
             wait_until(lambda: len({own.pid for own in server.workers()} - {victim.pid}) == 2)

@@ -12,8 +12,7 @@ from numba import njit
 
 from trajecta.arrays import Floats, Ints
 
-# Added to the mean squared residual of a standardised measure, so that noise-free data has a
-# finite optimum.
+# The least residual variance of a standardised measure, which gives noise-free data an optimum.
 NOISE_FLOOR = 1e-10
 MOST_STEPS = 500
 
@@ -101,7 +100,7 @@ def deviance(
         )
         squares -= estimates[i] * total[6 + i]
     freedom = visits - size
-    estimates[3] = variance = squares / freedom + NOISE_FLOOR
+    estimates[3] = variance = max(squares / freedom, NOISE_FLOOR)
 
     # By the covariance, the derivative is the sum over people of S - S C S - w w' / variance, with
     # S = Z'V⁻¹Z, C the inverse above and w = Z'V⁻¹(y - Z b).
@@ -130,7 +129,7 @@ def deviance(
             gradient[i, k] = 0.0
             for j in range(size):
                 gradient[i, k] += 2 * slope[max(i, j), min(i, j)] * factor[j, k]
-    return float(log_determinant + freedom * (1 + np.log(2 * np.pi * variance)))
+    return float(log_determinant + freedom * np.log(2 * np.pi * variance) + squares / variance)
 
 
 @compiled
