@@ -60,6 +60,10 @@ def test_someone_at_another_stage_than_the_models_is_flagged(model, diagnoses, f
     assert flags.count("diagnosed Dementia, and the model is for MCI") == flagged
 
 
+def test_the_ensemble_reads_the_tests_though_regions_outnumber_them(risk_bundle):
+    assert {"mmse", "adas13", "cdrsb"} <= set(risk_bundle.manifest.contract["measures"])
+
+
 def test_everyone_in_the_cohort_can_be_scored(model, cohort):
     probabilities, _ = model.predict(cohort.histories)
     assert np.isfinite(probabilities).all()

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from trajecta.cohort.measures import is_imaging
 from trajecta.errors import unknown_name
 from trajecta.features.mixed_model import Engine, MixedModel, TrajectoryFit
 from trajecta.features.scaling import moments, standardised
@@ -45,12 +46,18 @@ def fit_encoder(
 def _strongest(
     fits: dict[str, TrajectoryFit], sample: TrainingSet, count: int, extended: bool
 ) -> dict[str, TrajectoryFit]:
-    """The measures that have a feature most correlated with the outcome."""
+    """The measures that have a feature most correlated with the outcome.
+
+    Half the places go first to tests. Regions far outnumber them and repeat one another, and a
+    person who has had no scan still needs a risk.
+    """
     encoder = TrajectoryEncoder.fit(fits, sample.histories, sample.points[:1], extended)
     outcome = sample.weights * (sample.labels - np.average(sample.labels, weights=sample.weights))
     correlations = [
         np.abs(outcome @ standardised(feature, *moments(feature)))
         for feature in encoder.by_measure(sample.histories, sample.points)
     ]
-    ranked = np.argsort(-np.max(correlations, axis=0), kind="stable")
-    return {encoder.measures[c]: fits[encoder.measures[c]] for c in sorted(ranked[:count])}
+    ranked = [encoder.measures[c] for c in np.argsort(-np.max(correlations, axis=0), kind="stable")]
+    tests = [name for name in ranked if not is_imaging(name)][: count // 2]
+    chosen = list(dict.fromkeys(tests + ranked))[:count]
+    return {name: fit for name, fit in fits.items() if name in chosen}

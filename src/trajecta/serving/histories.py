@@ -58,7 +58,9 @@ class PeopleReader:
             for values in recorded
         ]
         # Given no columns, the model refuses the input and lists what it reads.
-        width = len(self._measures) if any(v is not None for row in rows for v in row) else 0
+        is_named = any(name in values for values in recorded for name in self._measures)
+        is_given = is_named or any(value is not None for row in rows for value in row)
+        width = len(self._measures) * is_given
         table = np.array(personal, dtype=np.float64)
         histories = Histories(
             subjects=np.array([person.subject for person in people], dtype=object),
