@@ -57,7 +57,7 @@ def test_a_second_run_does_nothing(workspace):
         ("conf/base/parameters.yml", "trees: 20", "trees: 21", {"train@ensemble", "evaluate"}),
         ("conf/base/parameters.yml", "rows: false", "rows: true", {"evaluate"}),
         ("conf/base/catalog.yml", "memory.png", "recall.png", {"memory"}),
-        ("data/01_raw/visits.csv", ",M,", ",F,", {"data/01_raw.dvc", "cohort"}),
+        ("data/01_raw/visits.csv", '"M"', '"F"', {"data/01_raw.dvc", "cohort"}),
     ],
 )
 def test_a_change_makes_just_its_stages_stale(workspace, path, old, new, stages):

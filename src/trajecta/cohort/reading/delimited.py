@@ -113,8 +113,10 @@ class _Body:
     def _parse(self, positions: Sequence[int], on_ragged_row: Any) -> Any:
         """An Arrow table of text, or None if Arrow cannot make one."""
         wanted = list(map(str, positions))
+        # Threads hold every column at once, which wastes memory where few are wanted.
+        is_large = len(self.content) > _LONGEST_ROW and 2 * len(positions) > self.width
         reading = arrow_csv.ReadOptions(
-            use_threads=on_ragged_row is None and len(self.content) > _LONGEST_ROW,
+            use_threads=on_ragged_row is None and is_large,
             block_size=_LONGEST_ROW,
             column_names=list(map(str, range(self.width))),
         )
