@@ -1,6 +1,7 @@
 """Independent jobs, run on this machine's cores or on a Dask cluster."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -32,6 +33,8 @@ def _results(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Res
     else:
         from joblib import Parallel, delayed
 
+        # A worker that has grown by importing torch is replaced, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         # Copy-on-write, since Numba would compile each kernel again for read-only arrays.
         pool = Parallel(n_jobs=-1, return_as="generator", mmap_mode="c")
         yield from pool(delayed(work)(job) for job in jobs)
