@@ -1,6 +1,7 @@
-"""Loading a cohort beside a plain `pandas.read_csv` of the same file: CPU time, one thread."""
+"""Loading a cohort beside a plain `pandas.read_csv` of the same file. Both use every core."""
 
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -67,14 +68,14 @@ def cases():
 
 
 def main():
-    pa.set_cpu_count(1)
+    wall_seconds = partial(best_seconds, repeats=4, clock=time.perf_counter)
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "visits.csv")
         for name, table, write, options in cases():
             write(table, path)
-            plain = best_seconds(partial(pd.read_csv, path, **options), repeats=2)
-            ours = best_seconds(partial(read_cohort, [Source(visits=path.name)], path.parent), 2)
+            plain = wall_seconds(partial(pd.read_csv, path, **options))
+            ours = wall_seconds(partial(read_cohort, [Source(visits=path.name)], path.parent))
             rows.append((name, f"{len(table):,}", table.shape[1], plain, ours, ours / plain))
     header = ("File", "Visits", "Columns", "read_csv, s", "Trajecta, s", "Ratio")
     print_table("Loading and validating a cohort", header, rows)

@@ -62,6 +62,16 @@ class Findings:
         self._problems: list[tuple[str, Problem, Ints]] = []
         self._counts: list[tuple[str, FlowStep]] = []
 
+    def branch(self) -> "Findings":
+        """For one thread's work. Merging branches in a fixed order keeps messages in one order."""
+        branch = Findings()
+        branch.headers, branch._files = self.headers, self._files
+        return branch
+
+    def merge(self, branch: "Findings") -> None:
+        self._problems += branch._problems
+        self._counts += branch._counts
+
     def places(self, path: Path, rows: Ints) -> Ints:
         self._files.append(path)
         return rows + (len(self._files) - 1) * _ROWS_A_FILE

@@ -18,6 +18,7 @@ from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.mapping import ROLES, Column, Format
 from trajecta.cohort.reading.numbers import is_text, marks_shown
 from trajecta.cohort.reading.sheets import Layout, load_sheet
+from trajecta.cohort.reading.threads import by_column
 from trajecta.errors import UserError, unknown_name
 
 PLACE = "_place"  # no canonical name starts with an underscore
@@ -46,11 +47,12 @@ def read_frame(
     used = {name: [key for key in plan[name].keys if key in layout.headers] for name in plan}
     sheet = load_sheet(layout, {key for keys in used.values() for key in keys}, findings)
     signed = set(map(header_key, format.signed))
+    branches = {name: findings.branch() for name in used}
 
     def field(name: str, key: str) -> Field:
         codes = [code for code in format.missing if code >= 0 or key not in signed]
         cells = _captured(sheet.columns[key], plan[name].pattern)
-        return Field(name, cells, sheet.places, (*codes, *plan[name].missing), findings)
+        return Field(name, cells, sheet.places, (*codes, *plan[name].missing), branches[name])
 
     fields = {name: [field(name, key) for key in keys] for name, keys in used.items()}
     for name in unasked:
@@ -82,14 +84,18 @@ def read_frame(
             values = part.numbers(marks, possible_range("age" if _is_age(name) else name))
         return pd.Series(values, copy=False)
 
-    columns = {PLACE: pd.Series(sheet.places)}
-    for name, parts in fields.items():
+    def read_column(name: str) -> pd.Series:
         converted = []
-        for key, part in zip(used[name], parts, strict=True):
+        for key, part in zip(used[name], fields[name], strict=True):
             findings.headers[name] = layout.headers[key]
             converted.append(convert(part, plan[name]))
-        columns[name] = _combined(converted, plan[name].combine)
-    return pd.DataFrame(columns, copy=False)
+        return _combined(converted, plan[name].combine)
+
+    findings.headers.update({name: layout.headers[used[name][0]] for name in fields})  # in order
+    columns = by_column(read_column, fields, len(sheet.places))
+    for branch in branches.values():
+        findings.merge(branch)
+    return pd.DataFrame({PLACE: pd.Series(sheet.places), **columns}, copy=False)
 
 
 def comparable(frame: pd.DataFrame) -> pd.DataFrame:

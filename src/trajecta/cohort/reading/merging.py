@@ -8,6 +8,7 @@ from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.reading.ages import PERSON
 from trajecta.cohort.reading.findings import Findings
 from trajecta.cohort.reading.frames import LEVELS, PLACE, comparable, measures_of
+from trajecta.cohort.reading.threads import by_column
 from trajecta.cohort.table import RESERVED_COLUMNS
 
 _YEARS_A_PERSON = 128  # more than any age
@@ -19,7 +20,8 @@ def in_order(frame: pd.DataFrame) -> pd.DataFrame:
     if (keys[1:] >= keys[:-1]).all():
         return frame.reset_index(drop=True)
     order = np.argsort(keys)
-    return pd.DataFrame({name: frame[name].array.take(order) for name in frame.columns}, copy=False)
+    columns = by_column(lambda name: frame[name].array.take(order), frame.columns, len(frame))
+    return pd.DataFrame(columns, copy=False)
 
 
 def people_in(ordered: pd.DataFrame) -> int:
