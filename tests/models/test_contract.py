@@ -10,7 +10,8 @@ from trajecta.bundle.risk import RiskModel
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.evaluation.metrics import score_predictions
-from trajecta.models.training import Recipe
+from trajecta.models.training import Recipe, training_set
+from trajecta.models.trajectories import TrajectorySettings, fit_encoder
 
 FAMILIES = {
     "last_visit": {},
@@ -63,3 +64,14 @@ def test_unknown_family_and_setting_suggest_the_near_match():
         Recipe.parse("mine", {"family": "ensembel"})
     with pytest.raises(UserError, match=r"models\.ensemble.*Did you mean 'trees'"):
         Recipe.parse("ensemble", {"tres": 3})
+
+
+def test_either_engine_gives_an_ensemble_the_same_features(study):
+    training, _ = training_set(study.cohort.histories, study.train)
+    features = [
+        fit_encoder(
+            training, TrajectorySettings(engine=engine, measures=["adas13"]), True, 0
+        ).encode(training.histories, training.points)["features"]
+        for engine in ("numba", "statsmodels")
+    ]
+    assert features[0] == pytest.approx(features[1], abs=0.02)
