@@ -43,12 +43,6 @@ class Leaderboard:
     champion: str
     entries: dict[str, Entry]  # by rising cross-validated Brier score
 
-    @property
-    def champion_bundle(self) -> Bundle:
-        bundle = self.entries[self.champion].bundle
-        assert bundle is not None
-        return bundle
-
 
 def rank(
     study: Study, candidates: dict[str, Candidate], selection: SelectionSettings
