@@ -9,7 +9,7 @@ import numpy as np
 from trajecta.arrays import Floats, Ints
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import DEMOGRAPHICS, STAGES, Histories
-from trajecta.errors import UserError
+from trajecta.errors import UserError, first_few
 from trajecta.features.encoder import Encoder, encoder_class, from_npz
 from trajecta.features.preparation import Preparation
 from trajecta.features.ranges import PERSONAL, InputRanges, input_table
@@ -23,7 +23,6 @@ PREPARATION = "preparation.npz"
 RANGES = "ranges.npz"
 BATCH = 1024
 BATCH_VISITS = 16_384  # a sequence model pads every history to the batch's longest
-MOST_NAMED = 5
 
 
 def encoder_file(member: str) -> str:
@@ -109,8 +108,7 @@ class RiskModel:
         for finding, found in findings.items():
             for person in np.flatnonzero(found.any(axis=1)):
                 names = [self.ranges.names[column] for column in np.flatnonzero(found[person])]
-                more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
-                flags[person].append(f"{finding}: {', '.join(names[:MOST_NAMED])}{more}")
+                flags[person].append(f"{finding}: {first_few(names)}")
         unseen = set(histories.scanner).difference(self.preparation.scanners, [""])
         if unseen and self.preparation.scanners:
             for person, scanner in sorted(

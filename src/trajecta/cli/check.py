@@ -9,6 +9,7 @@ import click
 
 from trajecta.cli.inputs import EXISTING, NEW_FILE, reading_options
 from trajecta.cli.output import json_option, show, table
+from trajecta.errors import first_few
 
 
 @click.command()
@@ -71,8 +72,7 @@ def _text(summary: dict[str, Any]) -> str:
     for header, why in summary["left_out"].items():
         left.setdefault(why, []).append(header)
     for why, headers in left.items():
-        more = f" and {len(headers) - 30:,} more" * (len(headers) > 30)
-        parts.append(fill(f"Left out ({why}): {', '.join(headers[:30])}{more}", 100))
+        parts.append(fill(f"Left out ({why}): {first_few(headers, 30)}", 100))
     return "\n\n".join(parts)
 
 

@@ -14,6 +14,7 @@ from trajecta.cohort.histories import (
     STAGE_INDICATORS,
     STAGES,
     Histories,
+    carry_forward,
     covariate_table,
 )
 
@@ -73,6 +74,11 @@ class Cohort:
     def stage(self) -> Floats:
         """(visits,) each visit's diagnosis as an index into STAGES, or NaN."""
         return self._coded("diagnosis", STAGES)
+
+    @cached_property
+    def current_stage(self) -> Floats:
+        """(visits,) the person's latest `stage` up to each visit, or NaN if none yet."""
+        return carry_forward(self.stage[:, None], self.offsets)[:, 0]
 
     def numbers(self, column: str) -> Floats:
         """(visits,) a numeric column; all NaN where the cohort lacks it."""

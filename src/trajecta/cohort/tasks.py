@@ -6,8 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from trajecta.arrays import Floats, Ints
-from trajecta.cohort.histories import STAGES, carry_forward
+from trajecta.arrays import Ints
+from trajecta.cohort.histories import STAGES
 from trajecta.cohort.matching import matched_groups
 from trajecta.cohort.points import UNLABELLED, Points, Status
 from trajecta.cohort.table import Cohort, FlowStep
@@ -121,16 +121,13 @@ def task_flow(cohort: Cohort, points: Points) -> tuple[FlowStep, ...]:
     return FlowStep("not at risk", never, len(cohort.visits) - len(points)), *steps
 
 
-def _current_stage(cohort: Cohort, stage: Floats) -> Floats:
-    return carry_forward(stage[:, None], cohort.offsets)[:, 0]
-
-
 def _conversion_points(cohort: Cohort, task: Task) -> Points:
     age, starts = cohort.numbers("age"), cohort.offsets[:-1]
     person = np.repeat(np.arange(len(starts)), np.diff(cohort.offsets))
-    stage = cohort.stage
+    stage, current = cohort.stage, cohort.current_stage
     if "event_age" in cohort.visits:  # then someone who is never diagnosed is well until theirs
-        stage = np.where(np.logical_and.reduceat(np.isnan(stage), starts)[person], 0, stage)
+        undiagnosed = np.logical_and.reduceat(np.isnan(stage), starts)[person]
+        stage, current = np.where(undiagnosed, 0, [stage, current])
 
     reached = np.where(stage >= STAGES.index(task.to_stage), age, np.nan)
     converted = np.fmin.reduceat(np.fmin(reached, cohort.numbers("event_age")), starts)[person]
@@ -138,7 +135,7 @@ def _conversion_points(cohort: Cohort, task: Task) -> Points:
     last_known = np.fmax.reduceat(assessed, starts)[person]
     died = np.fmin.reduceat(cohort.numbers("death_age"), starts)[person]
 
-    at_stage = _current_stage(cohort, stage) == STAGES.index(task.from_stage)
+    at_stage = current == STAGES.index(task.from_stage)
     rows = np.flatnonzero(at_stage & ~(age >= converted) & ~(age >= died))
     # Rounding keeps 73.1 - 70.1 from falling short of a three-year horizon.
     to_conversion, to_death, to_last = (
@@ -169,7 +166,7 @@ def _retrospective(cohort: Cohort, points: Points) -> Points:
 def _next_diagnosis_points(cohort: Cohort, horizon: float) -> Points:
     """The label is the diagnosis nearest to the horizon, within half a horizon either side."""
     age, person = cohort.numbers("age"), cohort.histories.person
-    rows = np.flatnonzero(~np.isnan(_current_stage(cohort, cohort.stage)))
+    rows = np.flatnonzero(~np.isnan(cohort.current_stage))
     known = np.flatnonzero(~np.isnan(cohort.stage))
     # People are laid end to end on one clock, so that one search serves them all.
     clock = age + person * (np.ptp(age) + 3 * horizon)

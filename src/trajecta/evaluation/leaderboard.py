@@ -9,7 +9,7 @@ from trajecta.arrays import Floats
 from trajecta.bundle.export import blend_bundles
 from trajecta.bundle.risk import RiskModel
 from trajecta.bundle.store import Bundle, make_bundle
-from trajecta.cohort.histories import STAGES, carry_forward
+from trajecta.cohort.histories import STAGES
 from trajecta.cohort.points import Points
 from trajecta.errors import UserError, unknown_name
 from trajecta.evaluation.cross_validation import Candidate, held_out
@@ -136,7 +136,7 @@ def _blend(
 
 def _unchanged(study: Study) -> Entry:
     """The rule that the diagnosis stays as it is."""
-    current = carry_forward(study.cohort.stage[:, None], study.cohort.offsets)
+    current = study.cohort.current_stage[:, None]
 
     def certain(points: Points) -> Floats:
         return np.equal(current[points.rows], range(len(STAGES))).astype(np.float64)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from trajecta.bundle.people import PEOPLE, Fingerprints
-from trajecta.bundle.risk import MOST_NAMED, RiskModel
+from trajecta.bundle.risk import RiskModel
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, prediction_points
-from trajecta.errors import UserError
+from trajecta.errors import UserError, first_few
 from trajecta.evaluation.disclosure import rarest_outcome
 from trajecta.evaluation.findings import Trial
 from trajecta.evaluation.leaderboard import Leaderboard
@@ -83,8 +83,7 @@ def require_strangers(model: RiskModel, cohort: Cohort, trained_on: Cohort | Non
     known = cohort.histories.subjects[overlap.known]
     who = "Their records here are too short to say which."
     if len(known):
-        more = f" and {len(known) - MOST_NAMED:,} more" * (len(known) > MOST_NAMED)
-        who = f"It recognises {', '.join(known[:MOST_NAMED])}{more} by id, ages and values."
+        who = f"It recognises {first_few(known.tolist())} by id, ages and values."
     raise UserError(
         f"The file holds people who were in the training set of {model.bundle.manifest.name}, "
         f"and would flatter it. {who} Remove the training people, or use another cohort."

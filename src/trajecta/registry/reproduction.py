@@ -20,7 +20,7 @@ from trajecta.bundle.export import PARITY_TOLERANCE
 from trajecta.bundle.risk import RiskModel
 from trajecta.bundle.store import Bundle, read_bundle
 from trajecta.cohort.storage import load_cohort
-from trajecta.errors import UserError
+from trajecta.errors import UserError, first_few
 from trajecta.evaluation.leaderboard import BLEND
 from trajecta.installation import PACKAGE, source_digest
 from trajecta.registry.code import git, installed_packages
@@ -32,8 +32,6 @@ from trajecta.registry.refs import load, resolve
 from trajecta.registry.runs import PATCH
 from trajecta.registry.store import STATE, Registry
 from trajecta.workspace import PARAMETERS
-
-MOST_NAMED = 5
 
 
 def reproduce_models(registry: Registry, refs: Sequence[str]) -> list[dict[str, Any]]:
@@ -99,8 +97,7 @@ def _choose_code(code: dict[str, Any], scratch: Path) -> list[str]:
     installed = installed_packages()
     changed = [f"{n} {v}" for n, v in code["packages"].items() if installed.get(n, v) != v]
     if changed:
-        more = f" and {len(changed) - MOST_NAMED} more" * (len(changed) > MOST_NAMED)
-        differences.append(f"the run had {', '.join(changed[:MOST_NAMED])}{more}")
+        differences.append(f"the run had {first_few(changed)}")
     return differences
 
 
