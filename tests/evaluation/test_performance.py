@@ -14,7 +14,8 @@ from tests.evaluation.known_risks import known_risks
 from trajecta.cohort.points import Points, Status
 from trajecta.evaluation import resampling
 from trajecta.evaluation.decisions import calibration_line, classification
-from trajecta.evaluation.metrics import score_predictions, weighted_auc
+from trajecta.evaluation.metrics import auc as our_auc
+from trajecta.evaluation.metrics import score_predictions
 from trajecta.evaluation.performance import Predictions, compare
 
 REFERENCE = Path(__file__).with_name("reference")
@@ -151,7 +152,7 @@ def test_classification_and_auc_agree_with_scikit_learn(seed, classes):
     confusion = metrics.confusion_matrix(labels, called, sample_weight=weights, normalize="all")
     np.testing.assert_allclose(found["confusion"][0], confusion)
     auc = metrics.roc_auc_score(labels == 1, called, sample_weight=weights)
-    assert weighted_auc(called, labels == 1, weights) == pytest.approx(auc)
+    assert our_auc(called, labels == 1, weights) == pytest.approx(auc)
 
 
 def test_scores_for_three_diagnoses_agree_with_scikit_learn():

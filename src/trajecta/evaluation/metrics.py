@@ -38,11 +38,6 @@ def auc(score: Floats, is_case: Mask, weights: Floats) -> Floats:
     return ratio((cases * outranked).sum(axis=-1) / 2, cases.sum(axis=-1) * below[..., -1])
 
 
-def weighted_auc(score: Floats, is_case: Mask, weights: Floats) -> float | None:
-    """`auc` as one number, or None without both cases and controls."""
-    return _number(auc(score, is_case, weights))
-
-
 def squared_errors(probabilities: Floats, labels: Ints) -> Floats:
     """(points,) what the Brier score averages. Beyond two classes, it sums over them."""
     errors: Floats = (probabilities - (labels[:, None] == range(probabilities.shape[1]))) ** 2
