@@ -53,7 +53,7 @@ COPY --from=serving-packages /opt/trajecta /opt/trajecta
 COPY --from=bundles /source/bundles /bundles
 # The prediction log goes to standard output, where the platform collects it.
 ENV TRAJECTA_PREDICTION_LOG=-
-RUN TRAJECTA_BUNDLES=/bundles NUMBA_CACHE_DIR=/opt/numba python -m trajecta.serving.rehearsal \
+RUN TRAJECTA_BUNDLES=/bundles NUMBA_CACHE_DIR=/opt/numba python -m trajecta.serving.warm_up \
     && chmod -R a+rX /opt/numba && rm -rf /tmp/* /tmp/.[!.]*
 USER 10001:10001
 EXPOSE 3000

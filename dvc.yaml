@@ -11,8 +11,9 @@ stages:
       - ${raw_files.filepath}
       - conf/base/withdrawals.txt
       - ${code}/pipelines/cohort
-      - ${code}/registry/consent.py
+      - ${code}/registry/withdrawals.py
       - ${code}/cohort
+      - ${code}/reading
     params:
       - conf/base/parameters.yml: [cohort]
     outs:
@@ -30,7 +31,7 @@ stages:
         - ${code}/models/contract.py
         - ${code}/models/graphs.py
         - ${code}/models/members.py
-        - ${code}/models/training.py
+        - ${code}/training/recipes.py
         - ${code}/models/trajectories.py
         - ${code}/models/deep
         - ${code}/features
@@ -43,13 +44,13 @@ stages:
         - ${code}/cohort/splits.py
         - ${code}/cohort/table.py
         - ${code}/cohort/tasks.py
-        - ${code}/bundle/explanation.py
-        - ${code}/bundle/export.py
-        - ${code}/bundle/people.py
-        - ${code}/bundle/risk.py
+        - ${code}/inference/explanation.py
+        - ${code}/training/export.py
+        - ${code}/training/overlap.py
+        - ${code}/inference/risk.py
         - ${code}/bundle/store.py
-        - ${code}/evaluation/cross_validation.py
-        - ${code}/evaluation/study.py
+        - ${code}/training/cross_validation.py
+        - ${code}/training/study.py
       params:
         - conf/base/parameters.yml: [tasks, split, "models.${key}"]
       outs:
@@ -64,15 +65,16 @@ stages:
       - ${code}/cohort
       - ${code}/features
       - ${code}/models
-      - ${code}/bundle/explanation.py
-      - ${code}/bundle/export.py
-      - ${code}/bundle/people.py
-      - ${code}/bundle/risk.py
+      - ${code}/training/recipes.py
+      - ${code}/inference/explanation.py
+      - ${code}/training/export.py
+      - ${code}/training/overlap.py
+      - ${code}/inference/risk.py
       - ${code}/bundle/store.py
-      - ${code}/evaluation/cross_validation.py
-      - ${code}/evaluation/leaderboard.py
-      - ${code}/evaluation/metrics.py
-      - ${code}/evaluation/study.py
+      - ${code}/training/cross_validation.py
+      - ${code}/training/leaderboard.py
+      - ${code}/metrics/scores.py
+      - ${code}/training/study.py
     params:
       - conf/base/parameters.yml: [tasks, split, models, selection]
     outs:
@@ -89,11 +91,13 @@ stages:
       - ${code}/cohort
       - ${code}/features
       - ${code}/models
-      - ${code}/evaluation
-      - ${code}/bundle/explanation.py
-      - ${code}/bundle/export.py
-      - ${code}/bundle/people.py
-      - ${code}/bundle/risk.py
+      - ${code}/report
+      - ${code}/metrics
+      - ${code}/training
+      - ${code}/inference/explanation.py
+      - ${code}/training/export.py
+      - ${code}/training/overlap.py
+      - ${code}/inference/risk.py
       - ${code}/bundle/store.py
     params:
       - conf/base/parameters.yml: [tasks, split]
@@ -111,8 +115,6 @@ stages:
     deps:
       - ${code}/pipelines/memory
       - ${code}/memory/tournament
-      - ${code}/bundle/tournament.py
-      - ${code}/bundle/tournament_writer.py
       - ${code}/bundle/store.py
     params:
       - conf/base/parameters_memory.yml: [memory]
@@ -128,7 +130,6 @@ stages:
     deps:
       - ${code}/pipelines/equivalence
       - ${code}/memory/equivalence
-      - ${code}/bundle/equivalence.py
       - ${code}/bundle/store.py
     params:
       - conf/base/parameters_equivalence.yml: [equivalence]

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from benchmarks.timing import print_table
 from tests.real_cohorts import LANDMARK_YEARS, pbcseq
-from trajecta.cohort.reading import read_file
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task
-from trajecta.evaluation.cross_validation import train_candidates
-from trajecta.evaluation.leaderboard import SelectionSettings, rank
-from trajecta.evaluation.metrics import mean_scores, score_predictions
-from trajecta.evaluation.study import SplitSettings, Study
-from trajecta.models.training import Recipe
+from trajecta.metrics.scores import mean_scores, score_predictions
+from trajecta.reading import read_file
+from trajecta.training.cross_validation import train_candidates
+from trajecta.training.leaderboard import SelectionSettings, rank
+from trajecta.training.recipes import Recipe
+from trajecta.training.study import SplitSettings, Study
 
 EVERYONE = SplitSettings(test_fraction=0, repeats=3)
 MODELS = {

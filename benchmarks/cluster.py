@@ -11,16 +11,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_table
 from tests.clusters import dask_cluster
-from trajecta.bundle.risk import RiskModel
-from trajecta.bundle.scoring import PEOPLE_PER_JOB, score_cohort
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.tasks import STANDARD_TASKS
-from trajecta.evaluation.cross_validation import train_candidates
-from trajecta.evaluation.study import SplitSettings, Study
+from trajecta.inference.risk import RiskModel
+from trajecta.inference.scoring import PEOPLE_PER_JOB, score_cohort
 from trajecta.memory.tournament.simulation import Simulation
 from trajecta.memory.tournament.sweep import sweep
-from trajecta.models.training import Recipe
 from trajecta.parallel import SCHEDULER_VARIABLE
+from trajecta.training.cross_validation import train_candidates
+from trajecta.training.recipes import Recipe
+from trajecta.training.study import SplitSettings, Study
 
 TASK = "mci_to_dementia"
 TRAINED, SCORED = 3_000, 8 * PEOPLE_PER_JOB

@@ -17,7 +17,7 @@ from trajecta.models.contract import OUTPUT, TrainingSet
 from trajecta.models.deep.enrichment import Risk
 from trajecta.models.deep.loop import stop_early
 from trajecta.models.deep.voting import Election
-from trajecta.models.training import training_set
+from trajecta.training.recipes import training_set
 
 TASK = STANDARD_TASKS["mci_to_dementia"]
 # The paper's best ResNet-18s ran for about 15 epochs: `python -m benchmarks.deep 15`.

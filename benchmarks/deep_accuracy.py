@@ -7,15 +7,15 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_table
-from trajecta.bundle.latent import LatentModel
-from trajecta.bundle.risk import RiskModel
 from trajecta.bundle.store import Manifest
 from trajecta.cohort.histories import carry_forward
 from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.tasks import STANDARD_TASKS, prediction_points
-from trajecta.evaluation.cross_validation import Trainer
-from trajecta.models.training import Recipe
+from trajecta.inference.latent import LatentModel
+from trajecta.inference.risk import RiskModel
+from trajecta.training.cross_validation import Trainer
+from trajecta.training.recipes import Recipe
 
 TRAINING_COHORTS = int(sys.argv[1]) if sys.argv[1:] else 1
 TASKS = ("normal_to_mci", "mci_to_dementia")

@@ -13,10 +13,10 @@ from benchmarks.timing import fresh_seed, print_table, run_command
 from tests.workspaces import set_parameters
 from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.writing import write_csv
-from trajecta.evaluation.cross_validation import held_out
-from trajecta.evaluation.study import define_studies
 from trajecta.features.mixed_model import MixedModel
-from trajecta.models.training import training_set
+from trajecta.training.cross_validation import held_out
+from trajecta.training.recipes import training_set
+from trajecta.training.study import define_studies
 
 SAMPLED_MEASURES = 2
 

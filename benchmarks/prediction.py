@@ -9,14 +9,14 @@ import pandas as pd
 
 from benchmarks.cohorts import shaped_visits
 from benchmarks.timing import best_seconds, fresh_seed, print_table, run_command
-from trajecta.bundle.risk import RiskModel
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import STANDARD_TASKS
 from trajecta.cohort.writing import write_csv
-from trajecta.evaluation.cross_validation import Trainer, train_candidates
-from trajecta.evaluation.study import SplitSettings, Study
-from trajecta.models.training import Recipe
+from trajecta.inference.risk import RiskModel
+from trajecta.training.cross_validation import Trainer, train_candidates
+from trajecta.training.recipes import Recipe
+from trajecta.training.study import SplitSettings, Study
 
 LOOPED_PEOPLE = 100
 

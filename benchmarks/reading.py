@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.timing import best_seconds, print_table
-from trajecta.cohort.reading import Source, read_cohort
 from trajecta.cohort.writing import write_csv
+from trajecta.reading import Source, read_cohort
 
 VISITS_A_PERSON = 5
 VOLUMES = {"hippocampus": 7e3, "ventricles": 4e4, "whole_brain": 1e6, "icv": 1.5e6}

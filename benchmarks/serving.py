@@ -14,12 +14,12 @@ import psutil
 
 from benchmarks.timing import print_table
 from tests.processes import free_port, running, wait_until
-from tests.training import train
+from tests.training.fitting import train
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.tasks import STANDARD_TASKS
-from trajecta.evaluation.cross_validation import Trainer
-from trajecta.evaluation.study import SplitSettings, Study
-from trajecta.models.training import Recipe
+from trajecta.training.cross_validation import Trainer
+from trajecta.training.recipes import Recipe
+from trajecta.training.study import SplitSettings, Study
 
 TASK = "mci_to_dementia"
 VISITS = 5
@@ -46,8 +46,8 @@ def save_mlflow_models(study, bundle, folder):
     """The same features and ensemble as MLflow models: as trained, and as this project's graph."""
     import mlflow.pyfunc
 
-    from trajecta.bundle.risk import RiskModel
     from trajecta.cohort.table import Cohort
+    from trajecta.inference.risk import RiskModel
 
     recipe = Recipe.parse("ensemble", {})
     trainer = Trainer(recipe, study.cohort.histories, study.use_diagnosis, study.split.seed)

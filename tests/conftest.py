@@ -32,7 +32,7 @@ def cohort():
 @pytest.fixture(scope="session")
 def study(cohort):
     from trajecta.cohort.tasks import STANDARD_TASKS
-    from trajecta.evaluation.study import SplitSettings, Study
+    from trajecta.training.study import SplitSettings, Study
 
     name = "mci_to_dementia"
     return Study(name, STANDARD_TASKS[name], cohort, SplitSettings(folds=2))
@@ -41,7 +41,7 @@ def study(cohort):
 @pytest.fixture(scope="session")
 def candidates(study):
     """`last_visit` and a small `ensemble`, cross-validated and exported."""
-    from tests.training import train
+    from tests.training.fitting import train
 
     return {
         "last_visit": train(study, "last_visit"),
@@ -51,7 +51,7 @@ def candidates(study):
 
 @pytest.fixture(scope="session")
 def leaderboard(study, candidates):
-    from trajecta.evaluation.leaderboard import SelectionSettings, rank
+    from trajecta.training.leaderboard import SelectionSettings, rank
 
     return rank(study, candidates, SelectionSettings())
 

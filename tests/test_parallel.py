@@ -20,12 +20,12 @@ from threadpoolctl import threadpool_limits
 from tests.clusters import dask_cluster
 from tests.processes import free_port
 from trajecta import cluster
-from trajecta.bundle import scoring
-from trajecta.bundle.risk import RiskModel
 from trajecta.errors import UserError
-from trajecta.evaluation import cross_validation
-from trajecta.models.training import Recipe
+from trajecta.inference import scoring
+from trajecta.inference.risk import RiskModel
 from trajecta.parallel import SCHEDULER_VARIABLE, run_jobs
+from trajecta.training import cross_validation
+from trajecta.training.recipes import Recipe
 
 # Workers cannot import a test module, so its jobs travel as code.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])

@@ -2,9 +2,9 @@
 
 from kedro.pipeline import Pipeline
 
+from trajecta.locations import find_workspace
 from trajecta.pipelines import cohort, equivalence, evaluate, memory, register, report, train
-from trajecta.pipelines.configuration import model_names
-from trajecta.workspace import find_workspace
+from trajecta.workspace.configuration import model_names
 
 
 def register_pipelines() -> dict[str, Pipeline]:

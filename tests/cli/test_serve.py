@@ -6,13 +6,13 @@ import pytest
 from tests.processes import wait_until
 from tests.serving.servers import TASK, serving, versioned
 from trajecta.bundle.store import read_bundle
+from trajecta.registry.data_sets import data_paths
 from trajecta.registry.eligibility import OVERRIDABLE
-from trajecta.registry.following import Follower
-from trajecta.registry.locations import data_paths
 from trajecta.registry.promotion import promote, rollback
 from trajecta.registry.refs import open_model, resolve, stored
 from trajecta.registry.registration import register_bundle
 from trajecta.registry.store import Registry
+from trajecta.serving.following import Follower
 from trajecta.serving.risk_messages import PERSON
 
 

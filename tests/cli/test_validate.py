@@ -8,7 +8,7 @@ import pytest
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.writing import write_csv
-from trajecta.evaluation.study import define_studies
+from trajecta.training.study import define_studies
 
 
 @pytest.fixture

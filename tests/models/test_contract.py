@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.training import train
-from trajecta.bundle.risk import RiskModel
+from tests.training.fitting import train
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
-from trajecta.evaluation.metrics import score_predictions
-from trajecta.models.training import Recipe, training_set
+from trajecta.inference.risk import RiskModel
+from trajecta.metrics.scores import score_predictions
 from trajecta.models.trajectories import TrajectorySettings, fit_encoder
+from trajecta.training.recipes import Recipe, training_set
 
 FAMILIES = {
     "last_visit": {},

@@ -13,16 +13,16 @@ from joblib import parallel_config
 from tests.workspaces import set_parameters, write_visits
 from trajecta.bundle.store import Manifest, make_bundle
 from trajecta.cohort.storage import load_cohort, save_cohort
-from trajecta.evaluation.storage import save_candidate, save_leaderboard
 from trajecta.pipelines.cohort.nodes import assemble_cohort
-from trajecta.pipelines.configuration import read_configuration
 from trajecta.pipelines.evaluate.nodes import rank_models
 from trajecta.pipelines.register.nodes import register_models
-from trajecta.pipelines.scaffold import create_workspace
 from trajecta.pipelines.train.nodes import train_model
-from trajecta.registry.locations import data_paths
+from trajecta.registry.data_sets import data_paths
 from trajecta.registry.refs import open_model
 from trajecta.registry.store import Registry
+from trajecta.training.storage import save_candidate, save_leaderboard
+from trajecta.workspace.configuration import read_configuration
+from trajecta.workspace.scaffold import create_workspace
 
 TASK = "mci_to_dementia"
 TASKS = {TASK: {"from_stage": "MCI", "to_stage": "Dementia"}}

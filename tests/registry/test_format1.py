@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from trajecta.bundle.risk import RiskModel
-from trajecta.cohort.reading import read_file
+from trajecta.inference.risk import RiskModel
+from trajecta.reading import read_file
 from trajecta.registry.ledger import Ledger, key_of
 from trajecta.registry.refs import open_model
 

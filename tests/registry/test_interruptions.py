@@ -9,13 +9,13 @@ import pytest
 from mlflow import MlflowClient
 
 from tests.registry.studies import TASK, memory, mlflow_client, run
+from trajecta.audit.verification import verify
 from trajecta.errors import UserError
 from trajecta.registry.gate import Gate
 from trajecta.registry.promotion import promote, rollback
 from trajecta.registry.refs import champions, open_model
 from trajecta.registry.registration import register_run
 from trajecta.registry.store import Registry
-from trajecta.registry.verification import verify
 
 FORK = multiprocessing.get_context("fork")
 WRITES = ("create_", "log_", "set_", "delete_")

@@ -18,12 +18,12 @@ from tests.registry.studies import (
     write_keys,
 )  # fmt: skip
 from tests.workspaces import write_visits
-from trajecta.bundle.risk import RiskModel
 from trajecta.bundle.signing import SignatureError
 from trajecta.bundle.store import read_bundle
 from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.tasks import STANDARD_TASKS, prediction_points
+from trajecta.inference.risk import RiskModel
 from trajecta.registry.comparison import Strangers
 from trajecta.registry.refs import champions, open_model
 from trajecta.registry.store import Registry

@@ -27,8 +27,8 @@ from trajecta.errors import UserError
 from trajecta.pipelines.register import create_pipeline
 from trajecta.pipelines.register.nodes import register_models
 from trajecta.registry.refs import champions, open_model
-from trajecta.registry.staleness import outdate_stages
 from trajecta.registry.store import Registry
+from trajecta.workspace.staleness import outdate_stages
 
 
 def pipeline_runs():

@@ -11,10 +11,10 @@ import httpx
 import pytest
 
 from tests.registry.studies import TASK, memory, report, run
-from trajecta.registry.consent import sync_withdrawals
 from trajecta.registry.promotion import promote
 from trajecta.registry.refs import champions, open_model
 from trajecta.registry.store import Registry
+from trajecta.registry.withdrawals import sync_withdrawals
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.serving.servers import TOKEN, serving, subjects, versioned
-from trajecta.bundle.equivalence import bundle_population
 from trajecta.memory import simulate_equivalence
+from trajecta.memory.equivalence.bundle import bundle_population
 from trajecta.memory.tournament.simulation import Study
 from trajecta.pipelines.memory.nodes import bundle_network
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.serving.servers import TASK, TOKEN, subjects, versioned
-from trajecta.bundle.explanation import strongest_effects
-from trajecta.bundle.risk import RiskModel
 from trajecta.cohort.writing import write_csv
+from trajecta.inference.explanation import strongest_effects
+from trajecta.inference.risk import RiskModel
 
 VISIT = {"age": 71.2, "mmse": 28}
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.training import train
-from trajecta.bundle.latent import LatentModel
-from trajecta.bundle.prediction_log import PredictionLog
+from tests.training.fitting import train
 from trajecta.bundle.store import make_bundle
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
-from trajecta.evaluation.study import Study
+from trajecta.inference.latent import LatentModel
+from trajecta.inference.prediction_log import PredictionLog
 from trajecta.serving.risk_messages import People, PeopleToReconstruct
 from trajecta.serving.risks import ServedRisk
+from trajecta.training.study import Study
 
 FEW = 4
 

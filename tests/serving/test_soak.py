@@ -12,7 +12,7 @@ import pytest
 
 from tests.processes import wait_until
 from tests.serving.servers import TASK, serving, versioned
-from trajecta.bundle.risk import RiskModel
+from trajecta.inference.risk import RiskModel
 
 CALLERS = 3
 PEOPLE = 40

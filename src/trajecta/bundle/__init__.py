@@ -1,1 +1,1 @@
-"""The one deployable thing: write, verify, load and predict."""
+"""The one deployable thing: write, verify and sign."""

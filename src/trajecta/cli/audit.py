@@ -35,7 +35,7 @@ def trace(target: str, log: Path | None, visits: Path | None, diagram: bool, as_
 
     TARGET is a REF, a prediction id, a bundle's digest, a DVC hash, or a data file or folder.
     """
-    from trajecta.registry import trace as tracing
+    from trajecta.audit import trace as tracing
     from trajecta.registry.store import Registry
 
     traced = tracing.trace(Registry(), target, log)
@@ -52,7 +52,7 @@ def trace(target: str, log: Path | None, visits: Path | None, diagram: bool, as_
 @json_option
 def verify(refs: tuple[str, ...], head: str | None, reproduce: bool, as_json: bool) -> None:
     """Recheck the ledger, bundles, aliases and data. Exits 1 if anything was altered."""
-    from trajecta.registry import verification
+    from trajecta.audit import verification
     from trajecta.registry.store import Registry
 
     if refs and not reproduce:
@@ -61,7 +61,7 @@ def verify(refs: tuple[str, ...], head: str | None, reproduce: bool, as_json: bo
     found = verification.verify(registry, head)
     remade = []
     if reproduce and found.head:
-        from trajecta.registry.reproduction import reproduce_models
+        from trajecta.audit.reproduction import reproduce_models
 
         remade = reproduce_models(registry, refs)
     lines: list[str] = []
@@ -85,8 +85,8 @@ def verify(refs: tuple[str, ...], head: str | None, reproduce: bool, as_json: bo
 @json_option
 def subject(subject_id: str, as_json: bool) -> None:
     """The data versions and models that used a person."""
+    from trajecta.audit.consent import find_subject
     from trajecta.registry.store import Registry
-    from trajecta.registry.subjects import find_subject
 
     found = find_subject(Registry(), subject_id.strip())
     show(found, _uses(found), as_json)
@@ -99,10 +99,10 @@ def subject(subject_id: str, as_json: bool) -> None:
 @json_option
 def withdraw(subject_id: str, reason: str, unseen: bool, as_json: bool) -> None:
     """Exclude a person from every later run, and mark their models. Deletes nothing."""
-    from trajecta.registry import subjects
+    from trajecta.audit import consent
     from trajecta.registry.store import Registry
 
-    found = subjects.withdraw(Registry(), subject_id.strip(), reason, unseen)
+    found = consent.withdraw(Registry(), subject_id.strip(), reason, unseen)
     copies = "\n".join(f"- {copy['where']}\n    {copy['removal']}" for copy in found["copies"])
     closing = (
         "Next: `trajecta run` retrains without this person. "

@@ -32,9 +32,9 @@ def check(
     as_json: bool,
 ) -> None:
     """Validate FILE, a table or a folder of tables, and summarise it."""
-    from trajecta.cohort.reading import ReadingError, describe_source
-    from trajecta.cohort.reading.summary import summarise
     from trajecta.cohort.writing import write_csv
+    from trajecta.reading import ReadingError, describe_source
+    from trajecta.reading.summary import summarise
 
     inputs = [path.resolve() for path in (file, *reading["scans"], reading["genotypes"]) if path]
     if out and any(out.resolve().is_relative_to(path) for path in inputs):

@@ -10,8 +10,8 @@ from trajecta.cli.output import json_option
 from trajecta.cli.tables import deliver, out_option
 
 if TYPE_CHECKING:
-    from trajecta.bundle.risk import RiskModel
     from trajecta.cohort.table import Cohort
+    from trajecta.inference.risk import RiskModel
 
 
 @click.command()
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 @json_option
 def embed(model: "RiskModel", cohort: "Cohort", out: Path | None, as_json: bool) -> None:
     """Each person's history as an autoencoder's fixed-length vector."""
-    from trajecta.bundle.latent import LatentModel
-    from trajecta.bundle.latent_tables import embedding_table
+    from trajecta.inference.latent import LatentModel
+    from trajecta.inference.latent_tables import embedding_table
 
     results = embedding_table(LatentModel(model), cohort.histories)
     deliver(results, "embeddings", model.bundle, out, as_json)

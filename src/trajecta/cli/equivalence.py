@@ -68,7 +68,7 @@ def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: A
         population = simulation.simulate(settings, bar.update)
     summary = summarise(population)
     if out:
-        from trajecta.bundle.equivalence import bundle_population
+        from trajecta.memory.equivalence.bundle import bundle_population
 
         bundle_population(population).write(out)
     if plot:
@@ -85,7 +85,7 @@ def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: A
 @json_option
 def trial(sample: str, comparisons: tuple[str, ...], ref: str, as_json: bool) -> None:
     """Give trained agents one test trial, such as A1 G1 G2 G3."""
-    from trajecta.bundle.equivalence import BundledAgents, Trial
+    from trajecta.memory.equivalence.bundle import BundledAgents, Trial
     from trajecta.registry.refs import open_model
 
     asked = Trial.parse({"sample": sample, "comparisons": comparisons}, "trial")

@@ -11,9 +11,9 @@ from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
 if TYPE_CHECKING:
-    from trajecta.bundle.risk import RiskModel
     from trajecta.cohort.histories import Histories
     from trajecta.cohort.table import Cohort
+    from trajecta.inference.risk import RiskModel
 
 PICTURES = (".png", ".svg", ".pdf")
 
@@ -35,7 +35,7 @@ def explain(
     as_json: bool,
 ) -> None:
     """The measures that moved one person's risk most."""
-    from trajecta.bundle.explanation import strongest_effects
+    from trajecta.inference.explanation import strongest_effects
 
     if out and out.suffix.lower() not in PICTURES:
         raise UserError(f"--out must end in one of {', '.join(PICTURES)}, unlike {out}.")
@@ -51,7 +51,7 @@ def explain(
     if manifest.simulated:
         lines.insert(1, "This model was trained on simulated data.")
     if out:
-        from trajecta.evaluation.report.person import draw_person
+        from trajecta.report.person import draw_person
 
         if not effects:
             raise UserError("No measure of this person moves the result, so none can be drawn.")

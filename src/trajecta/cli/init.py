@@ -24,8 +24,8 @@ def init(
     as_json: bool,
 ) -> None:
     """Make a workspace, versioned with git and DVC."""
-    from trajecta.pipelines.first_study import plan_study
-    from trajecta.pipelines.scaffold import create_workspace
+    from trajecta.workspace.first_study import plan_study
+    from trajecta.workspace.scaffold import create_workspace
 
     if visits is None and any(reading.values()):
         raise click.UsageError("The options for reading a file go with --visits.")

@@ -52,8 +52,8 @@ def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
     @reading_options
     @wraps(command)
     def loading(file: Path, ref: str, reading: dict[str, Any], **options: Any) -> None:
-        from trajecta.bundle.risk import RiskModel
-        from trajecta.cohort.reading import read_file
+        from trajecta.inference.risk import RiskModel
+        from trajecta.reading import read_file
         from trajecta.registry.refs import open_model
 
         for output in (value for value in options.values() if isinstance(value, Path)):

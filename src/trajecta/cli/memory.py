@@ -11,7 +11,7 @@ from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
 if TYPE_CHECKING:
-    from trajecta.bundle.tournament import StoredMemory
+    from trajecta.memory.tournament.bundle import StoredMemory
     from trajecta.memory.tournament.simulation import Score
 
 METHODS = click.Choice(["search", "winner", "cache", "explore", "forward", "backward"])
@@ -65,7 +65,7 @@ def memory() -> None:
 @json_option
 def store(files: tuple[Path, ...], folder: Path, whole: bool, as_json: bool, **given: Any) -> None:
     """Add the sequences in FILES to a memory, making it if it is new."""
-    from trajecta.bundle.tournament_folder import store_files
+    from trajecta.memory.tournament.folder import store_files
 
     result = store_files(folder, files, _chosen(given), whole)
     lines = [f"Added {result['added']:,} sequences to {folder}.", _fullness(result)]
@@ -97,7 +97,7 @@ def recall(
     """Recall the whole sequence around each of CUES."""
     from tqdm import tqdm
 
-    from trajecta.bundle.tournament import MOST_CUES, RecallOptions
+    from trajecta.memory.tournament.bundle import MOST_CUES, RecallOptions
     from trajecta.memory.tournament.units import read_sequences, to_symbols, write_sequence
 
     options, stored = RecallOptions.parse(_chosen(given), "recall"), _open(ref)
@@ -180,8 +180,8 @@ def _chosen(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _open(ref: str) -> "StoredMemory":
-    from trajecta.bundle.tournament import StoredMemory
-    from trajecta.bundle.tournament_folder import finish_storing
+    from trajecta.memory.tournament.bundle import StoredMemory
+    from trajecta.memory.tournament.folder import finish_storing
     from trajecta.registry.refs import open_model
 
     finish_storing(Path(ref))

@@ -10,8 +10,8 @@ from trajecta.cli.output import json_option
 from trajecta.cli.tables import deliver, out_option
 
 if TYPE_CHECKING:
-    from trajecta.bundle.risk import RiskModel
     from trajecta.cohort.table import Cohort
+    from trajecta.inference.risk import RiskModel
 
 
 @click.command()
@@ -28,8 +28,8 @@ def predict(
     model: "RiskModel", cohort: "Cohort", out: Path | None, explain: int | None, as_json: bool
 ) -> None:
     """Each person's risk at their latest visit."""
-    from trajecta.bundle.prediction_log import PredictionLog
-    from trajecta.bundle.scoring import explain_cohort, score_cohort
+    from trajecta.inference.prediction_log import PredictionLog
+    from trajecta.inference.scoring import explain_cohort, score_cohort
 
     results = score_cohort(model, cohort)
     log = PredictionLog.from_environment()

@@ -27,10 +27,10 @@ def protocol(
     as_json: bool,
 ) -> None:
     """Run the experiment of PAPER (A, B, C or F) on FILE, or on the simulated cohort."""
-    from trajecta.cohort.reading import read_file
     from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
-    from trajecta.evaluation.protocols.definition import Protocol
-    from trajecta.evaluation.protocols.runner import run_protocol
+    from trajecta.papers.definition import Protocol
+    from trajecta.papers.runner import run_protocol
+    from trajecta.reading import read_file
 
     chosen = Protocol.of_paper(paper.upper())
     cohort = read_file(file, **reading) if file else simulate_cohort(SimulatorSettings())

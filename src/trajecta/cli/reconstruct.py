@@ -10,8 +10,8 @@ from trajecta.cli.output import json_option
 from trajecta.cli.tables import deliver, out_option
 
 if TYPE_CHECKING:
-    from trajecta.bundle.risk import RiskModel
     from trajecta.cohort.table import Cohort
+    from trajecta.inference.risk import RiskModel
 
 
 @click.command()
@@ -41,8 +41,8 @@ def reconstruct(
     """
     import numpy as np
 
-    from trajecta.bundle.latent import LatentModel
-    from trajecta.bundle.latent_tables import reconstruction_table
+    from trajecta.inference.latent import LatentModel
+    from trajecta.inference.latent_tables import reconstruction_table
 
     latent, histories = LatentModel(model), cohort.histories
     latest = histories.age[histories.latest, None]

@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 from trajecta.cli.output import json_option, show, table
-from trajecta.workspace import find_workspace
+from trajecta.locations import find_workspace
 
 
 @click.command()
 @json_option
 def run(as_json: bool) -> None:
     """Train, evaluate and register whatever is out of date."""
-    from trajecta.pipelines.reproduce import reproduce
+    from trajecta.workspace.run import reproduce
 
     result = reproduce(find_workspace())
     show(result, _describe(result), as_json)

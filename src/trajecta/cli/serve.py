@@ -37,7 +37,7 @@ def serve(refs: tuple[str, ...], bundles: Path | None, host: str, port: int, wor
         if bundles:
             require_servable(bundles, settings.public_key)
         else:
-            from trajecta.registry.following import followed
+            from trajecta.serving.following import followed
 
             bundles = stack.enter_context(
                 followed(refs, settings.public_key, settings.poll_seconds)

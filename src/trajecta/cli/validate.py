@@ -9,8 +9,8 @@ from trajecta.cli.inputs import NEW_FILE, model_and_cohort
 from trajecta.cli.output import json_option, show, table
 
 if TYPE_CHECKING:
-    from trajecta.bundle.risk import RiskModel
     from trajecta.cohort.table import Cohort
+    from trajecta.inference.risk import RiskModel
 
 SHIFTS_PRINTED = 8
 
@@ -27,9 +27,9 @@ def validate(
     model: "RiskModel", cohort: "Cohort", out: Path, smallest_group: int, as_json: bool
 ) -> None:
     """Score a frozen model on another cohort, and write its report."""
-    from trajecta.evaluation.findings import ReportSettings
-    from trajecta.evaluation.report.documents import validation_report
-    from trajecta.registry.training_cohort import training_cohort
+    from trajecta.audit.training_cohort import training_cohort
+    from trajecta.report.documents import validation_report
+    from trajecta.report.findings import ReportSettings
 
     settings = ReportSettings.parse({"smallest_group": smallest_group}, "options")
     trained_on = training_cohort(model.bundle.manifest)

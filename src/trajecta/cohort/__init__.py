@@ -1,1 +1,1 @@
-"""Files or the simulator to a cohort; its prediction points and splits."""
+"""Histories, outcomes and splits, and the simulated cohort."""

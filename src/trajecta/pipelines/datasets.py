@@ -14,8 +14,8 @@ from trajecta.bundle.store import Bundle, read_bundle
 
 if TYPE_CHECKING:
     from trajecta.cohort.table import Cohort
-    from trajecta.evaluation.cross_validation import Candidate
-    from trajecta.evaluation.leaderboard import Leaderboard
+    from trajecta.training.cross_validation import Candidate
+    from trajecta.training.leaderboard import Leaderboard
 
 Content = TypeVar("Content")
 
@@ -93,12 +93,12 @@ class CandidatesDataset(_OnDisk[dict[str, "Candidate"]]):
     """One model's candidates, by task."""
 
     def load(self) -> dict[str, "Candidate"]:
-        from trajecta.evaluation.storage import load_candidate
+        from trajecta.training.storage import load_candidate
 
         return self._load_by_name(load_candidate)
 
     def save(self, data: dict[str, "Candidate"]) -> None:
-        from trajecta.evaluation.storage import save_candidate
+        from trajecta.training.storage import save_candidate
 
         self._save_by_name(data, save_candidate)
 
@@ -107,11 +107,11 @@ class LeaderboardsDataset(_OnDisk[dict[str, "Leaderboard"]]):
     """By task."""
 
     def load(self) -> dict[str, "Leaderboard"]:
-        from trajecta.evaluation.storage import load_leaderboard
+        from trajecta.training.storage import load_leaderboard
 
         return self._load_by_name(load_leaderboard)
 
     def save(self, data: dict[str, "Leaderboard"]) -> None:
-        from trajecta.evaluation.storage import save_leaderboard
+        from trajecta.training.storage import save_leaderboard
 
         self._save_by_name(data, save_leaderboard)

@@ -7,7 +7,7 @@ from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
 
 from trajecta.errors import UserError
-from trajecta.pipelines.configuration import SECTIONS, require_versioned
+from trajecta.workspace.configuration import SECTIONS, require_versioned
 
 
 class WorkspaceHooks:

@@ -1,1 +1,1 @@
-"""MLflow, promotion, the ledger and audit queries."""
+"""MLflow, the ledger, the gate and promotion."""

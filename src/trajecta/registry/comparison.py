@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
-from trajecta.bundle.risk import RiskModel
+from trajecta.audit.consent import stored_roster
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.points import Points
 from trajecta.cohort.splits import is_test_person
@@ -15,12 +15,12 @@ from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, prediction_points
 from trajecta.errors import UserError
-from trajecta.evaluation.metrics import squared_errors, weighted_mean
-from trajecta.evaluation.resampling import count_people, intervals
-from trajecta.registry.consent import origin, sync_withdrawals, without_withdrawn
+from trajecta.inference.risk import RiskModel
+from trajecta.metrics.resampling import count_people, intervals
+from trajecta.metrics.scores import squared_errors, weighted_mean
 from trajecta.registry.data import open_data
-from trajecta.registry.locations import COHORT, data_paths
-from trajecta.registry.subjects import stored_roster
+from trajecta.registry.data_sets import COHORT, data_paths
+from trajecta.registry.withdrawals import origin, sync_withdrawals, without_withdrawn
 
 FEWEST_PEOPLE = 10
 RESAMPLES = 500

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 from trajecta.bundle.store import Bundle
 from trajecta.errors import UserError
+from trajecta.registry.data_sets import COHORT, RAW
 from trajecta.registry.eligibility import OVERRIDABLE, design_bar, rows_bar
 from trajecta.registry.ledger import Version
-from trajecta.registry.locations import COHORT, RAW
 from trajecta.registry.refs import load
 from trajecta.registry.store import Registry
 
@@ -68,7 +68,7 @@ class Gate:
             for graph in (name for name in bundle.files if name.endswith(".onnx")):
                 bundle.session(graph)
             if self._version.kind == "risk":
-                from trajecta.bundle.risk import RiskModel
+                from trajecta.inference.risk import RiskModel
 
                 RiskModel(bundle)
         except Exception as error:  # onnxruntime's errors share no other base
@@ -81,7 +81,7 @@ class Gate:
         return True, "nobody whom it used has withdrawn"
 
     def _parity(self) -> Verdict:
-        from trajecta.bundle.export import PARITY_TOLERANCE
+        from trajecta.training.export import PARITY_TOLERANCE
 
         error = self._bundle.manifest.parity_error
         if error is None:

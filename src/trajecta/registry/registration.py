@@ -13,10 +13,7 @@ from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
 from trajecta.registry.code import describe_code
 from trajecta.registry.data import open_data
-from trajecta.registry.eligibility import bar_to_champion
-from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
-from trajecta.registry.listing import summarise
-from trajecta.registry.locations import (
+from trajecta.registry.data_sets import (
     COHORT,
     MEMORY_STAGES,
     RAW,
@@ -24,6 +21,9 @@ from trajecta.registry.locations import (
     UPSTREAM,
     data_paths,
 )
+from trajecta.registry.eligibility import bar_to_champion
+from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
+from trajecta.registry.listing import summarise
 from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, insist
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
 from trajecta.registry.store import Registry

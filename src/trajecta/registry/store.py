@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trajecta.errors import UserError
+from trajecta.locations import find_workspace
 from trajecta.registry.code import author
 from trajecta.registry.embedded import EXPERIMENT, LEDGER_TAG, SETTLED_TAG, Embedded
 from trajecta.registry.ledger import Entry, Event, Ledger, key_of
 from trajecta.registry.mirror import insist, mirror
-from trajecta.workspace import find_workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

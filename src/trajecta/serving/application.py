@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from trajecta.serving.access import Gate
 from trajecta.serving.endpoint import Bodies, Endpoint
-from trajecta.serving.gate import Gate
 from trajecta.serving.openapi import describe_api
 from trajecta.serving.settings import ServiceSettings
 

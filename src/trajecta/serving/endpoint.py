@@ -17,9 +17,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from trajecta.errors import UserError
-from trajecta.serving.gate import busy, refusal
-from trajecta.serving.messages import Question
-from trajecta.serving.shelf import NotServedError
+from trajecta.inference.messages import Question
+from trajecta.serving.access import busy, refusal
+from trajecta.serving.served_models import NotServedError
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from trajecta.errors import UserError
-from trajecta.serving.gate import is_loopback
+from trajecta.serving.access import is_loopback
 from trajecta.serving.settings import ServiceSettings
 
 LOGGING = {

@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from trajecta.serving.risks import ServedRisk
-from trajecta.serving.shelf import Shelf
+from trajecta.serving.served_models import Shelf
 
 DRIFT = {
     "shift": "Mean of recent visits less the training mean, in training standard deviations.",

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from trajecta import __version__
-from trajecta.serving.messages import Catalogue, Problem
+from trajecta.inference.messages import Catalogue, Problem
 
 MODE: Literal["validation"] = "validation"
 REFUSALS = {

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from trajecta.cohort.histories import STAGES
 from trajecta.cohort.measures import DIAGNOSIS_LABELS, SEX_LABELS, name_key
-from trajecta.serving.messages import Message, Text
+from trajecta.inference.messages import Message, Text
 
 MOST_VISITS = 200
 UNREAD = "Accepted so that a table's rows can be sent whole. No model reads it."

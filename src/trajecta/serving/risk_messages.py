@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
-from trajecta.bundle.latent import MOST_AGES
-from trajecta.serving.messages import Answer, Message, Question, Text, example
+from trajecta.inference.latent import MOST_AGES
+from trajecta.inference.messages import Answer, Message, Question, Text, example
 from trajecta.serving.people import Number, Person
 
 MOST_PEOPLE = 1000

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 from prometheus_client import Counter
 
-from trajecta.bundle.explanation import Effect, cohort_curves, strongest_effects
-from trajecta.bundle.latent import LatentModel, has_embedding
-from trajecta.bundle.prediction_log import PredictionLog
-from trajecta.bundle.risk import RANGES, RiskModel
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import canonical_name
 from trajecta.features.encoder import from_npz
 from trajecta.features.ranges import InputRanges
+from trajecta.inference.explanation import Effect, cohort_curves, strongest_effects
+from trajecta.inference.latent import LatentModel, has_embedding
+from trajecta.inference.messages import ModelIdentity
+from trajecta.inference.prediction_log import PredictionLog
+from trajecta.inference.risk import RANGES, RiskModel
 from trajecta.serving import risk_messages as messages
 from trajecta.serving.drift import Drift
 from trajecta.serving.histories import PeopleReader
-from trajecta.serving.messages import ModelIdentity
 from trajecta.serving.people import Person
 
 PREDICTIONS = Counter("trajecta_predictions", "People scored.", ["model", "version"])

@@ -6,15 +6,17 @@ import threading
 
 import bentoml
 
-from trajecta.bundle.prediction_log import PredictionLog
 from trajecta.errors import UserError
-from trajecta.serving import equivalence, risk_messages, tournament
+from trajecta.inference.messages import Catalogue
+from trajecta.inference.prediction_log import PredictionLog
+from trajecta.memory.equivalence import messages as equivalence
+from trajecta.memory.tournament import messages as tournament
+from trajecta.serving import risk_messages
 from trajecta.serving.application import GuardedService
-from trajecta.serving.messages import Catalogue
 from trajecta.serving.metrics import shelf_metrics
 from trajecta.serving.risks import ServedRisk
+from trajecta.serving.served_models import Shelf
 from trajecta.serving.settings import ServiceSettings
-from trajecta.serving.shelf import Shelf
 
 
 @bentoml.service(

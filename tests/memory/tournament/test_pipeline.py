@@ -4,7 +4,7 @@ import yaml
 from kedro.io import DataCatalog, MemoryDataset
 from kedro.runner import SequentialRunner
 
-from trajecta.bundle.tournament import RecallRequest, StoredMemory
+from trajecta.memory.tournament.bundle import RecallRequest, StoredMemory
 from trajecta.memory.tournament.simulation import Study
 from trajecta.pipelines.memory import create_pipeline
 

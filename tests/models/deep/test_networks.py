@@ -13,18 +13,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import trajecta
 from tests.models.deep.cohorts import auc, cohort, histories_of, predict
-from tests.training import train
-from trajecta.bundle.risk import RiskModel
+from tests.training.fitting import train
 from trajecta.bundle.store import Manifest
-from trajecta.cohort.reading import read_file
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
-from trajecta.evaluation.cross_validation import Trainer
-from trajecta.evaluation.study import SplitSettings, Study
 from trajecta.features.encoder import from_npz, to_npz
+from trajecta.inference.risk import RiskModel
 from trajecta.models import autoencoder, cnn
 from trajecta.models.contract import OUTPUT
-from trajecta.models.training import Recipe
+from trajecta.reading import read_file
+from trajecta.training.cross_validation import Trainer
+from trajecta.training.recipes import Recipe
+from trajecta.training.study import SplitSettings, Study
 
 both = pytest.mark.parametrize("family", ["cnn", "autoencoder"])
 VARIANTS = {

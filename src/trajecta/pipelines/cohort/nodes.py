@@ -7,9 +7,9 @@ if TYPE_CHECKING:
 
 
 def assemble_cohort(raw_files: Path, parameters: object) -> "Cohort":
-    from trajecta.cohort.assembly import CohortSettings
-    from trajecta.registry.consent import require_anonymous, sync_withdrawals, without_withdrawn
-    from trajecta.workspace import find_workspace
+    from trajecta.locations import find_workspace
+    from trajecta.reading.assembly import CohortSettings
+    from trajecta.registry.withdrawals import require_anonymous, sync_withdrawals, without_withdrawn
 
     settings = CohortSettings.parse(parameters, "parameters.cohort")
     workspace = find_workspace()

@@ -15,7 +15,7 @@ def train_agents(parameters: object) -> "Population":
 
 
 def bundle_agents(population: "Population") -> Bundle:
-    from trajecta.bundle.equivalence import bundle_population
+    from trajecta.memory.equivalence.bundle import bundle_population
 
     return bundle_population(population)
 

@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trajecta.cohort.table import Cohort
-    from trajecta.evaluation.cross_validation import Candidate
-    from trajecta.evaluation.leaderboard import Leaderboard
+    from trajecta.training.cross_validation import Candidate
+    from trajecta.training.leaderboard import Leaderboard
 
 
 def rank_models(
@@ -13,8 +13,8 @@ def rank_models(
     selection: object,
     **candidates: dict[str, "Candidate"],
 ) -> tuple[dict[str, "Leaderboard"], dict[str, Any]]:
-    from trajecta.evaluation.leaderboard import SelectionSettings, rank, summarise
-    from trajecta.evaluation.study import define_studies
+    from trajecta.training.leaderboard import SelectionSettings, rank, summarise
+    from trajecta.training.study import define_studies
 
     settings = SelectionSettings.parse(selection, "parameters.selection")
     boards, metrics = {}, {}

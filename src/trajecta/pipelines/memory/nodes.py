@@ -28,7 +28,7 @@ def summarise(parameters: object, scores: list["Score"]) -> dict[str, float]:
 
 
 def bundle_network(parameters: object, metrics: dict[str, float]) -> Bundle:
-    from trajecta.bundle.tournament_writer import bundle_memory
+    from trajecta.memory.tournament.export import bundle_memory
 
     study = _study(parameters)
     sequences = study.sequences()

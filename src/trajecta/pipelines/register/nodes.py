@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from trajecta.bundle.store import Bundle
 
 if TYPE_CHECKING:
-    from trajecta.evaluation.leaderboard import Leaderboard
+    from trajecta.training.leaderboard import Leaderboard
 
 
 def register_models(

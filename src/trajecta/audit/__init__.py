@@ -1,0 +1,1 @@
+"""Tracing, verifying and reproducing what was recorded, and consent."""

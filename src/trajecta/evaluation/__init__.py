@@ -1,1 +1,0 @@
-"""Metrics, cross-validation, the leaderboard and the report."""

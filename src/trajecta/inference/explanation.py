@@ -1,0 +1,98 @@
+"""Why a person has their risk: the measures that moved it, and how those run in the cohort."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from trajecta.arrays import Floats
+from trajecta.bundle.store import Bundle
+from trajecta.cohort.histories import Histories
+from trajecta.cohort.measures import possible_range
+from trajecta.features.encoder import from_npz
+from trajecta.inference.risk import BATCH, RiskModel
+
+CURVES = "curves.npz"
+CURVE_AGES = 15
+CURVE_VISITS = 20_000  # curves are settled long before this many
+NEGLIGIBLE = 1e-6  # float32 rounding in a graph
+
+
+@dataclass(frozen=True)
+class Effect:
+    measure: str
+    change: float  # the risk, less what it would be had the measure never been taken
+
+
+def strongest_effects(model: RiskModel, histories: Histories, count: int) -> list[list[Effect]]:
+    """For each person, at their latest visit: up to `count` effects, the largest first.
+
+    Related measures stand in for one another, so effects do not add up to the risk.
+    """
+    changes = risk_changes(model, histories)
+    ranked = np.argsort(-np.abs(changes), axis=1, kind="stable")[:, :count]
+    return [
+        [Effect(model.measures[c], float(own[c])) for c in columns if abs(own[c]) > NEGLIGIBLE]
+        for own, columns in zip(changes, ranked, strict=True)
+    ]
+
+
+def risk_changes(model: RiskModel, histories: Histories) -> Floats:
+    """(people, model.measures) each `Effect.change`; 0 for a measure that the person lacks."""
+    histories = histories.with_measures(model.measures)
+    risk = model.probabilities(histories, histories.latest)[:, -1]
+    measured = np.logical_or.reduceat(~np.isnan(histories.values), histories.offsets[:-1])
+    changes, pairs = np.zeros(measured.shape), np.argwhere(measured)
+    for start in range(0, len(pairs), BATCH):
+        people, columns = pairs[start : start + BATCH].T
+        copies = histories.up_to(histories.latest[people])
+        withheld = columns[copies.person, None] == np.arange(len(model.measures))
+        copies = replace(copies, values=np.where(withheld, np.float32("nan"), copies.values))
+        changes[people, columns] = risk[people] - model.probabilities(copies, copies.latest)[:, -1]
+    return changes
+
+
+@dataclass(frozen=True)
+class CohortCurves:
+    """Each measure by age among the training people while at risk, in its recorded units.
+
+    `middle` is a least-squares parabola, and the band from `low` to `high` holds 80% of the visits.
+    """
+
+    measures: tuple[str, ...]
+    ages: Floats  # (ages,) from the 2nd to the 98th percentile
+    low: Floats  # (measures, ages)
+    middle: Floats
+    high: Floats
+
+    @classmethod
+    def fit(cls, histories: Histories) -> Self:
+        youngest, oldest = np.quantile(histories.age, [0.02, 0.98])
+        ages = np.linspace(youngest, oldest, CURVE_AGES)
+        bands = []
+        for name, values in zip(histories.measures, histories.values.T, strict=True):
+            rows = np.flatnonzero(~np.isnan(values))
+            rows = rows[:: len(rows) // CURVE_VISITS + 1]
+            band = _band(histories.age[rows], values[rows], ages)
+            bands.append(band.clip(*possible_range(name) or (None, None)))
+        return cls(histories.measures, ages, *np.stack(bands, axis=1))
+
+    def of(self, measure: str) -> dict[str, list[float]]:
+        """`age`, `low`, `middle` and `high`, ready to draw or to send as JSON."""
+        row = self.measures.index(measure)
+        lines = {"low": self.low[row], "middle": self.middle[row], "high": self.high[row]}
+        return {name: line.tolist() for name, line in ({"age": self.ages} | lines).items()}
+
+
+def cohort_curves(bundle: Bundle) -> CohortCurves:
+    return from_npz(CohortCurves, bundle.files[CURVES])
+
+
+def _band(age: Floats, values: Floats, ages: Floats) -> Floats:
+    """(3, ages), level beyond the ages at which the measure was taken."""
+    centre = age.mean()
+    design = np.vander(age - centre, 3)
+    coefficients = np.linalg.lstsq(design, values)[0]
+    below, above = np.quantile(values - design @ coefficients, [0.1, 0.9])
+    middle = np.polyval(coefficients, ages.clip(age.min(), age.max()) - centre)
+    return np.array([middle + below, middle, middle + above])

@@ -1,0 +1,147 @@
+"""An id and a log line for every prediction. A line holds no patient's id or values."""
+
+import json
+import os
+import secrets
+import sys
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from hashlib import blake2b, sha256
+from itertools import pairwise
+from pathlib import Path
+from select import PIPE_BUF
+
+import numpy as np
+
+from trajecta.bundle.store import Bundle
+from trajecta.cohort.histories import Histories
+from trajecta.errors import UserError
+from trajecta.locations import find_workspace
+
+FORMAT_VERSION = 1
+DIGEST_IN_ID = 12
+BATCH = 4096  # people hashed at a time
+
+
+class PredictionLog:
+    def __init__(self, destination: Path | int, key: bytes) -> None:
+        """`destination` is a file to append to, or an open file descriptor."""
+        self.destination = destination
+        self._keyed = blake2b(key=sha256(key).digest(), digest_size=16)
+        self.key_id = blake2b(key, digest_size=4, person=b"key id").hexdigest()
+
+    @classmethod
+    def from_environment(cls) -> "PredictionLog":
+        """Set by TRAJECTA_PREDICTION_LOG (a file, or - for stdout) and TRAJECTA_AUDIT_KEY.
+
+        Both default to files in the state folder. Where that is read-only, lines go to stderr,
+        which a command's result never shares, under a key that ends with the process.
+        """
+        key = os.environ.get("TRAJECTA_AUDIT_KEY", "").encode()
+        chosen = os.environ.get("TRAJECTA_PREDICTION_LOG")
+        destination: Path | int = 1 if chosen == "-" else log_path()
+        try:
+            key = key or _stored_key(_state_folder() / "audit.key")
+        except OSError:
+            key = secrets.token_bytes(32)
+        if isinstance(destination, Path):
+            try:
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                os.close(_open(destination))
+            except OSError as error:
+                if chosen:
+                    raise UserError(
+                        f"TRAJECTA_PREDICTION_LOG: {chosen} cannot be written: {error.strerror}."
+                    ) from None
+                destination = sys.stderr.fileno()
+        return cls(destination, key)
+
+    def record(self, bundle: Bundle, histories: Histories) -> list[str]:
+        """Log one prediction for each person, and return their ids."""
+        manifest = bundle.manifest
+        stem = f"{bundle.digest[:DIGEST_IN_ID]}-{secrets.token_hex(8)}"
+        shared = json.dumps(
+            {
+                "time": datetime.now(UTC).isoformat(timespec="microseconds"),
+                "model": manifest.name,
+                "version": manifest.version,
+                "digest": bundle.digest,
+                "key": self.key_id,
+                "format_version": FORMAT_VERSION,
+            }
+        )[1:]
+        hashes = self.input_hashes(bundle, histories)
+        ids = [f"{stem}-{person}" for person in range(len(hashes))]
+        pairs = zip(ids, hashes, strict=True)
+        self._write([f'{{"id": "{name}", "input": "{keyed}", {shared}\n' for name, keyed in pairs])
+        return ids
+
+    def input_hashes(self, bundle: Bundle, histories: Histories) -> list[str]:
+        """For each person, of their id and what the model reads: alike alone or in any batch."""
+        histories = histories.with_measures(tuple(bundle.manifest.contract["measures"]))
+        hashes = []
+        for first in range(0, len(histories.subjects), BATCH):
+            offsets = histories.offsets[first : first + BATCH + 1].tolist()
+            rows = slice(offsets[0], offsets[-1])
+            parts = (histories.age[rows, None], histories.covariates[rows], histories.values[rows])
+            table = np.concatenate(parts, axis=1, dtype="<f4")
+            table[np.isnan(table)] = np.nan  # NaN has many bit patterns
+            table, scanners = np.ascontiguousarray(table), histories.scanner[rows].tolist()
+            people = histories.subjects[first : first + BATCH]
+            for person, (subject, (start, end)) in enumerate(
+                zip(people, pairwise(offsets), strict=True), first
+            ):
+                own = slice(start - offsets[0], end - offsets[0])
+                keyed = self._keyed.copy()
+                keyed.update(ascii((str(subject), scanners[own])).encode())
+                keyed.update(table[own].data)
+                if histories.genotypes:
+                    keyed.update(histories.genotypes.counts[person].tobytes())
+                hashes.append(keyed.hexdigest())
+        return hashes
+
+    def _write(self, lines: list[str]) -> None:
+        """Whole lines in writes of at most PIPE_BUF bytes, which other processes cannot split."""
+        if not lines:
+            return
+        # Opened for each call, so that the file can be rotated under a running service.
+        target = self.destination
+        descriptor = _open(target) if isinstance(target, Path) else target
+        try:
+            step = max(1, PIPE_BUF // len(lines[-1]))
+            for start in range(0, len(lines), step):
+                pending = "".join(lines[start : start + step]).encode()
+                while pending:
+                    pending = pending[os.write(descriptor, pending) :]
+        finally:
+            if isinstance(target, Path):
+                os.close(descriptor)
+
+
+def log_path() -> Path:
+    chosen = os.environ.get("TRAJECTA_PREDICTION_LOG", "-")
+    return _state_folder() / "predictions.jsonl" if chosen in ("", "-") else Path(chosen).absolute()
+
+
+def _state_folder() -> Path:
+    try:
+        return find_workspace() / ".trajecta"
+    except UserError:
+        home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+        return Path(home, "trajecta")
+
+
+def _open(path: Path) -> int:
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
+
+
+def _stored_key(path: Path) -> bytes:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Linked into place whole, so workers that start together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as staged, suppress(FileExistsError):
+            staged.write(secrets.token_hex(32))
+            staged.flush()
+            os.link(staged.name, path)
+    return path.read_bytes().strip()

@@ -1,0 +1,155 @@
+"""A user's own memory: a bundle folder that grows over time.
+
+The folder is the only copy of what was stored. So each new version is written whole to a
+subfolder, and then moved up a file at a time; whoever comes next finishes an interrupted move.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from filelock import FileLock
+
+from trajecta.arrays import Array
+from trajecta.bundle.store import MANIFEST, read_bundle
+from trajecta.errors import UserError
+from trajecta.memory.tournament.bundle import GRAPH, StoredMemory, describe
+from trajecta.memory.tournament.network import TournamentMemory
+from trajecta.memory.tournament.symbols import LONGEST
+from trajecta.memory.tournament.units import Unit, read_sequences
+
+NEXT = ".next"
+LOCK = ".lock"
+IGNORE = ".gitignore"
+MOST_FILE_TO_NETWORK = 16  # in bytes; a network holds less text than its own size
+PROBES = 200
+MOST_LOST_PROBES = 0.02
+
+
+def store_files(
+    folder: Path, files: Sequence[Path], settings: Mapping[str, Any], whole: bool = False
+) -> dict[str, Any]:
+    """Add the files' sequences to the memory in `folder`, or change nothing.
+
+    `settings` has any of `unit` and `Layout`'s options. They shape a new memory, and must agree
+    with an existing one.
+    """
+    from trajecta.memory.tournament.export import bundle_memory  # recall does without onnx
+
+    _claim(folder)
+    with FileLock(folder / LOCK):
+        _move_up(folder)
+        network, unit = _open(folder, dict(settings))
+        sequences, too_short = _read(files, network, unit, whole)
+        before = network.links.copy(), network.stored
+        network.store(sequences)
+        _refuse_overfull(network, sequences)
+        if np.array_equal(network.links, before[0]):
+            network.stored = before[1]
+        else:
+            if not (folder / IGNORE).exists():
+                (folder / IGNORE).write_text("*\n")  # the links give back what was stored
+            parameters = network.layout.model_dump()
+            bundle_memory(
+                network, unit, sequences, simulated=False, metrics={}, parameters=parameters
+            ).write(folder / NEXT)
+            _move_up(folder)
+    return {"added": network.stored - before[1], "too_short": too_short, **describe(network, unit)}
+
+
+def finish_storing(folder: Path) -> None:
+    """Complete a store that was interrupted, if there was one."""
+    if (folder / NEXT).is_dir():
+        with FileLock(folder / LOCK):
+            _move_up(folder)
+
+
+def _claim(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {path.name for path in folder.iterdir()}
+    if names - {IGNORE} and not names & {LOCK, NEXT, MANIFEST}:
+        raise UserError(f"{folder} holds other files. Give an empty or new folder.")
+
+
+def _move_up(folder: Path) -> None:
+    if (folder / NEXT).is_dir():
+        for name in (GRAPH, MANIFEST):
+            if (folder / NEXT / name).exists():
+                (folder / NEXT / name).replace(folder / name)
+        (folder / NEXT).rmdir()
+
+
+def _open(folder: Path, settings: dict[str, Any]) -> tuple[TournamentMemory, Unit]:
+    if not any((folder / name).exists() for name in (GRAPH, MANIFEST)):
+        return _new(settings)
+    bundle = read_bundle(folder)
+    memory = StoredMemory(bundle)
+    if bundle.manifest.simulated or bundle.manifest.version:
+        raise UserError(f"{folder} is a simulated or registered memory. Store in a new folder.")
+    fixed = {"unit": memory.unit, **memory.network.layout.model_dump()}
+    for key, value in settings.items():
+        if value != fixed[key]:
+            raise UserError(
+                f"{folder} was made with {key} {fixed[key]}, which cannot become {value}. "
+                "Leave the option out, or store in a new folder."
+            )
+    return memory.network, memory.unit
+
+
+def _new(settings: dict[str, Any]) -> tuple[TournamentMemory, Unit]:
+    unit = cast(Unit, settings.pop("unit", "text"))
+    network = TournamentMemory(**{"precoding": True} | settings)
+    if unit != "symbols" and network.layout.alphabet < 256:
+        raise UserError(f"Storing {unit} takes an alphabet of 256 or more.")
+    return network, unit
+
+
+def _read(
+    files: Sequence[Path], network: TournamentMemory, unit: Unit, whole: bool
+) -> tuple[list[Array], list[str]]:
+    """The distinct sequences, and the places of those that are shorter than any cue."""
+    layout, distinct, too_short = network.layout, {}, []
+    for path in files:
+        if path.stat().st_size > MOST_FILE_TO_NETWORK * max(layout.nbytes, 2**20):
+            raise UserError(
+                f"{path} is far more than a network of {layout.nbytes:,} bytes can hold. Store "
+                "less, or start a memory with a larger --alphabet."
+            )
+        for where, sequence in read_sequences(path, unit, layout.alphabet, whole).items():
+            if len(sequence) > LONGEST:
+                raise UserError(f"{where} is over the limit of {LONGEST:,} symbols. Split it.")
+            if len(sequence) < layout.degree:
+                too_short.append(where)
+            else:
+                distinct[sequence.tobytes()] = sequence
+    if not distinct:
+        raise UserError(
+            f"Nothing to store in {', '.join(map(str, files))}: a sequence needs at least "
+            f"{layout.degree} symbols, the network's degree."
+        )
+    return list(distinct.values()), too_short
+
+
+def _refuse_overfull(network: TournamentMemory, sequences: list[Array]) -> None:
+    """Links cannot be taken out again, so an overfull network would lose its older sequences."""
+    if network.load > 1:
+        raise UserError(
+            f"Nothing was stored: the memory would be {network.load:.0%} full. Store less, or "
+            "start one with a larger --alphabet: twice the alphabet holds over three times as much."
+        )
+    if not network.layout.precoding:  # then popular neurons fill long before the rest
+        probes = sequences[:: -(-len(sequences) // PROBES)]
+        cues = [probe[: 2 * network.layout.degree] for probe in probes]
+        recalled = network.recall(cues, most_matches=20)
+        lost = 1 - np.mean(
+            [
+                any(np.array_equal(match, probe) for match in recalled.matches_of(row))
+                for row, probe in enumerate(probes)
+            ]
+        )
+        if lost > MOST_LOST_PROBES:
+            raise UserError(
+                f"Nothing was stored: the common symbols are overloaded, and {lost:.0%} of these "
+                "sequences could not be recalled. Store less, or start a memory with precoding."
+            )

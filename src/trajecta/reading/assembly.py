@@ -1,0 +1,31 @@
+"""A study's cohort: from its files, or from the simulator where it lists none."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
+from trajecta.cohort.table import Cohort
+from trajecta.options import Options
+from trajecta.reading import Source, read_cohort
+
+
+class CohortSettings(Options):
+    sources: tuple[Source, ...] = ()
+    simulator: SimulatorSettings = SimulatorSettings()
+
+    @model_validator(mode="after")
+    def _files_are_versioned(self) -> Self:
+        for text in (path for source in self.sources for path in source.paths):
+            if Path(text).is_absolute() or ".." in Path(text).parts:
+                raise ValueError(
+                    f"{text} lies outside the raw data folder, where DVC would not see it change. "
+                    "Copy it to data/01_raw and give its path from there"
+                )
+        return self
+
+    def assemble(self, raw_files: Path) -> Cohort:
+        if self.sources:
+            return read_cohort(self.sources, raw_files)
+        return simulate_cohort(self.simulator)

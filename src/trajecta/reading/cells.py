@@ -1,0 +1,203 @@
+"""One column's cells to text, labels, days or numbers, with every change counted."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajecta.arrays import Array, Floats, Ints, Mask
+from trajecta.cohort.measures import name_key
+from trajecta.cohort.writing import FORMULA_START
+from trajecta.reading.dates import (
+    EPOCH,
+    TIME_OF_DAY,
+    AmbiguousDateError,
+    DateOrder,
+    is_partial,
+    orders_shown,
+    read_day,
+)
+from trajecta.reading.files import Cells
+from trajecta.reading.findings import Findings
+from trajecta.reading.mapping import Cell
+from trajecta.reading.numbers import Marks, Reading, is_blank, read_numbers
+
+CODED_MISSING = "codes for a missing value, read as missing"
+_MAPPING_HINT = "in a mapping file (docs/formats.md)"
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def label_key(label: Cell) -> str:
+    """One spelling for 1, 1.0 and TRUE, and for Female and ' female'."""
+    try:
+        return f"{float(str(label).replace(',', '.')):g}"
+    except ValueError:
+        key = name_key(str(label))
+        return _TRUTHS.get(key, key or str(label).strip())
+
+
+@dataclass(frozen=True)
+class Field:
+    """The cells of one column of a file, on their way to the canonical column `name`."""
+
+    name: str
+    cells: Cells
+    places: Ints
+    missing: tuple[float, ...]
+    findings: Findings
+
+    def refuse(self, wrong: Mask, message: str) -> None:
+        rows = np.flatnonzero(wrong)
+        self.findings.refuse(self.places[rows], message, self.name, lambda at: self.cells[rows[at]])
+
+    def count(self, changed: Mask, what: str) -> None:
+        self.findings.count(what, self.name, values=np.count_nonzero(changed))
+
+    def ids(self) -> pd.Series:
+        """Exactly as written, but for spaces around them and a spreadsheet's apostrophe."""
+        text = self.cells.cast(pa.large_string())
+        if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+            text = pc.ascii_trim_whitespace(text)
+        else:
+            text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+        if pc.any(pc.starts_with(text, "'")).as_py():
+            text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+        ids: pd.Series = pd.Series(text, dtype="str")
+        return ids if pc.min(pc.binary_length(text)).as_py() else ids.mask(ids == "")
+
+    def texts(self, spell: Callable[[str], str]) -> pd.Series:
+        spelled = [None if self._is_absent(cell) else spell(cell) for cell in self._distinct]
+        self._count_codes()
+        return pd.Series(pa.array([*spelled, None], pa.string()).take(self._codes), dtype="str")
+
+    def labelled(self, labels: dict[str, float], refuse_others: bool) -> Floats:
+        keys = [None if self._is_absent(cell) else label_key(cell) for cell in self._distinct]
+        values = self._spread([labels.get(key or "", np.nan) for key in keys], np.nan)
+        unknown = [key is not None and key not in labels for key in keys]
+        if refuse_others and any(unknown):
+            known = ", ".join(key for key, value in labels.items() if not np.isnan(value))
+            self.refuse(
+                self._spread(unknown, False),
+                f"is none of the labels for {self.name} ({known}). "
+                f"Correct it, or give its meaning under `labels` {_MAPPING_HINT}.",
+            )
+        self._count_codes()
+        void = [key is not None and np.isnan(labels.get(key, np.nan)) for key in keys]
+        self._count_cells(void, f"labels that give no {self.name}, read as missing")
+        return values
+
+    def orders_shown(self) -> set[DateOrder]:
+        return orders_shown(self._distinct) if self._iso_days is None else set()
+
+    def days(self, order: DateOrder | None) -> Floats:
+        if self._iso_days is not None:
+            return self._iso_days
+        days, faults = np.full(len(self._distinct), np.nan), [""] * len(self._distinct)
+        for at, cell in enumerate(self._distinct):
+            try:
+                if not self._is_absent(cell):
+                    days[at] = read_day(cell, order, self.name == "birth_date")
+            except AmbiguousDateError:
+                faults[at] = (
+                    "is ambiguous: nothing settles whether the day or the month comes first. Write "
+                    "dates as YYYY-MM-DD, or set date_order to day_first or month_first."
+                )
+            except ValueError:
+                faults[at] = f"is not a {order + ' ' if order else ''}date. Write it as YYYY-MM-DD."
+        for fault in sorted(set(filter(None, faults))):
+            self.refuse(self._spread([found == fault for found in faults], False), fault)
+        self._count_codes()
+        partial = np.array(list(map(is_partial, self._distinct)), dtype=bool) & ~np.isnan(days)
+        self._count_cells(partial.tolist(), "dates completed with a century, month or day")
+        return np.append(days, np.nan)[self._codes]
+
+    def numbers(self, marks: Marks, limits: tuple[float, float] | None) -> Floats:
+        low, high = limits or (-np.inf, np.inf)
+        values, readings = read_numbers(self.cells, marks)
+        if high < 1000 and Reading.AMBIGUOUS in readings:  # no mark can be for thousands
+            values, readings = read_numbers(self.cells, Marks(".,"))
+        if readings.any():
+            self.count(readings == Reading.BOUND, "values such as <200, read as their bound")
+            self.refuse(readings == Reading.NOT_A_NUMBER, "is not a number. Correct or empty it.")
+            self.refuse(
+                readings == Reading.AMBIGUOUS,
+                "is ambiguous: nothing settles whether the mark is for decimals or thousands. "
+                "Save the file with one decimal mark and no thousands marks.",
+            )
+        if self.missing:
+            coded = np.isin(values, self.missing)
+            self.count(coded, CODED_MISSING)
+            values = np.where(coded, np.nan, values)
+        impossible = (values < max(low, -_LARGEST)) | (values > min(high, _LARGEST))
+        if impossible.any():
+            span = f" ({low:g} to {high:g})" if np.isfinite(high) else ""
+            self.refuse(
+                impossible,
+                f"is not a possible {self.name}{span}. Correct it or, if it is a code for a "
+                f"missing value, list it under `missing` {_MAPPING_HINT}.",
+            )
+            values = np.where(impossible, np.nan, values)
+        return values
+
+    @cached_property
+    def _distinct(self) -> list[str]:
+        """Each different cell once, trimmed, and without the time of day if it is a date."""
+        cells = self._encoded.dictionary.to_pylist()
+        return [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
+
+    @cached_property
+    def _iso_days(self) -> Floats | None:
+        """Where every date is YYYY-MM-DD, which Arrow reads far more quickly."""
+        try:
+            text = self.cells.cast(pa.string())
+            text[:1000].cast(pa.date32())  # a cast that fails is slow
+            days: Floats = text.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        return days + EPOCH
+
+    @cached_property
+    def _encoded(self) -> Cells:
+        text = self.cells.cast(pa.string())
+        if self.name.endswith("date") and pc.any(pc.match_substring(text, ":")).as_py():
+            text = pc.replace_substring_regex(text, TIME_OF_DAY, "")
+        return text.combine_chunks().dictionary_encode()
+
+    @cached_property
+    def _codes(self) -> Ints:
+        """Into `_distinct`, or just beyond it for an empty cell."""
+        codes: Ints = self._encoded.indices.fill_null(len(self._distinct)).to_numpy()
+        return codes
+
+    def _spread(self, each: list[float] | list[bool], empty: float) -> Array:
+        return np.array([*each, empty])[self._codes]
+
+    def _is_code(self, cell: str) -> bool:
+        return bool(self.missing) and label_key(cell) in map(label_key, self.missing)
+
+    def _is_absent(self, cell: str) -> bool:
+        return is_blank(cell) or self._is_code(cell)
+
+    def _count_codes(self) -> None:
+        self._count_cells(list(map(self._is_code, self._distinct)), CODED_MISSING)
+
+    def _count_cells(self, chosen: list[bool], what: str) -> None:
+        """Count the cells that hold the `chosen` among `_distinct`."""
+        if any(chosen):
+            self.count(self._spread(chosen, False), what)
+
+
+def plain_label(cell: str) -> str:
+    return re.sub(f"^'({FORMULA_START})", r"\1", " ".join(cell.split()))
+
+
+def visit_code(cell: str) -> str:
+    """One spelling for M06 and m06, and for ses-01, 01 and 1."""
+    return label_key(re.sub("^ses[-_]?", "", cell.casefold()))

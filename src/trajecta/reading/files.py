@@ -1,0 +1,61 @@
+"""A table opened as far as its header, and the limits on what is read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from trajecta.arrays import Ints
+from trajecta.cohort.measures import header_key
+from trajecta.reading.findings import Findings, Problem, ReadingError
+
+MOST_BYTES = 2 * 10**9  # of text, Parquet or genotypes, a file or a folder
+MOST_WORKBOOK_BYTES = 500 * 10**6  # once unpacked
+MOST_CELLS = 5 * 10**8  # of a Parquet file, which can be far smaller than its contents
+MOST_COLUMNS = 20_000
+BLANKS = ("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", ".", "-", "#N/A")
+
+Cells = Any  # a pyarrow ChunkedArray
+Loader = Callable[[Sequence[int], Findings], tuple[list[Cells], Ints]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`load(positions, findings)` gives those columns, and each row's place."""
+
+    path: Path
+    header: tuple[str, ...]
+    load: Loader
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(header_key, self.header))
+
+
+def unreadable(path: Path, message: str) -> ReadingError:
+    return ReadingError([Problem(str(path), message)])
+
+
+def require_within(path: Path, size: int, limit: int, unit: str = "bytes") -> None:
+    if size > limit:
+        raise unreadable(
+            path,
+            f"has {size:,} {unit}, and the limit is {limit:,}. Keep only what the study needs.",
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    if not path.is_file():
+        raise unreadable(path, "there is no such file.")
+    require_within(path, path.stat().st_size, MOST_BYTES)
+    return path.read_bytes()
+
+
+def as_utf8(content: bytes) -> bytes:
+    if content.isascii():
+        return content
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return (text or "").encode()

@@ -1,0 +1,31 @@
+"""Where a workspace keeps each data set."""
+
+from pathlib import Path
+
+from trajecta.locations import CATALOG
+
+RAW, COHORT = "raw_files", "cohort"
+# What a risk model is made from, in order.
+UPSTREAM = (RAW, COHORT, "candidates", "leaderboards")
+MEMORY_STAGES = {"tournament": "memory", "equivalence": "equivalence"}  # by kind of bundle
+# Everything that is finished before the register stage, under any of Kedro's runners.
+REGISTERED_FROM = (
+    *UPSTREAM,
+    *("metrics", "evidence", "report", "plots", "model_cards"),
+    *(f"{stage}_bundle" for stage in MEMORY_STAGES.values()),
+)
+
+
+def data_paths(workspace: Path) -> dict[str, Path]:
+    """By the catalog's names; `candidates` is the folder of every model's candidates."""
+    from omegaconf import OmegaConf
+
+    catalog = OmegaConf.to_container(OmegaConf.load(workspace / CATALOG), resolve=True)
+    assert isinstance(catalog, dict)
+    paths = {
+        str(name): workspace / entry["filepath"]
+        for name, entry in catalog.items()
+        if isinstance(entry, dict) and "filepath" in entry
+    }
+    paths["candidates"] = paths.pop("candidates_{model}").parent
+    return paths

@@ -1,0 +1,69 @@
+"""A task's findings as nested numbers, for `dvc metrics`, MLflow and `--json`."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from trajecta.metrics.performance import Figures
+from trajecta.metrics.resampling import Interval
+from trajecta.report.findings import Findings
+
+
+def summarise(findings: Findings) -> dict[str, Any]:
+    trial, champion = findings.trial, findings.trial.champion
+    by_class = {
+        name: {key: findings.figures[key][:, k] for key in ("precision", "recall", "f1")}
+        for k, name in enumerate(trial.judged.points.classes)
+    }
+    classes = [_key(name) for name in by_class]
+    shares = findings.figures["confusion"][0].round(2).tolist()
+    subgroups = {
+        factor: _keyed(
+            [(g.name, {"people": g.people, **as_numbers(g.by_model[champion])}) for g in by.groups]
+        )
+        or {"reason": by.note}
+        for factor, by in findings.subgroups.items()
+    }
+    return {
+        "champion": champion,
+        "basis": trial.basis,
+        "simulated": trial.simulated,
+        "people": findings.people,
+        "threshold": _number(findings.threshold),
+        "models": {name: as_numbers(figures) for name, figures in findings.by_model.items()},
+        "classes": {_key(name): as_numbers(figures) for name, figures in by_class.items()},
+        "confusion": {
+            true: dict(zip(classes, row, strict=True))
+            for true, row in zip(classes, shares, strict=True)
+        },
+        "subgroups": subgroups,
+        "importance": _keyed([(n, _limits(rise)) for n, rise in findings.importance.rise.items()]),
+    }
+
+
+def as_numbers(figures: Figures) -> dict[str, Any]:
+    return {name: _limits(interval) for name, interval in figures.items() if interval.ndim == 1}
+
+
+def _limits(interval: Interval) -> dict[str, float | None]:
+    return dict(zip(("estimate", "low", "high"), map(_number, interval), strict=True))
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else round(float(value), 6)
+
+
+def _key(name: str) -> str:
+    """MLflow allows few characters in a metric's name, and DVC joins keys with dots."""
+    return re.sub(r"\W+", "_", name)[:60]
+
+
+def _keyed(entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    keyed: dict[str, Any] = {}
+    for name, value in entries:
+        key = _key(name)
+        while key in keyed:
+            key += "_"
+        keyed[key] = value
+    return keyed

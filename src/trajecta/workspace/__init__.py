@@ -1,0 +1,1 @@
+"""Making, upgrading and running a workspace."""

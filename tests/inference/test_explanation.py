@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from trajecta.inference.explanation import (
+    CohortCurves,
+    cohort_curves,
+    risk_changes,
+    strongest_effects,
+)
+from trajecta.inference.risk import RiskModel
+
+
+@pytest.fixture(scope="module")
+def model(risk_bundle):
+    return RiskModel(risk_bundle)
+
+
+def test_a_change_is_the_risk_less_that_of_a_file_without_the_measure(model, cohort):
+    people = cohort.histories.up_to(cohort.histories.latest[:100])
+    risk = model.predict(people)[0][:, -1]
+    for measure, changes in zip(model.measures, risk_changes(model, people).T, strict=True):
+        without = people.with_measures(tuple(set(model.measures) - {measure}))
+        np.testing.assert_allclose(changes, risk - model.predict(without)[0][:, -1], atol=1e-6)
+
+
+def test_effects_are_ranked_and_leave_out_what_was_not_measured(model, cohort):
+    people = cohort.histories.up_to(cohort.histories.latest[:20]).with_measures(model.measures[:3])
+    for effects in strongest_effects(model, people, 5):
+        sizes = [abs(effect.change) for effect in effects]
+        assert sizes == sorted(sizes, reverse=True)
+        assert {effect.measure for effect in effects} <= set(people.measures)
+
+
+def test_curves_recover_a_known_course_and_its_spread(cohort):
+    histories = cohort.histories.with_measures(("tau",))
+    course = np.poly1d([0.05, -7, 300])
+    values = np.random.default_rng(0).normal(course(histories.age), 2).astype(np.float32)
+    curve = CohortCurves.fit(replace(histories, values=values[:, None])).of("tau")
+    for line, offset in (("low", -2.563), ("middle", 0), ("high", 2.563)):
+        np.testing.assert_allclose(curve[line], course(curve["age"]) + offset, atol=0.4)
+
+
+def test_a_bundles_curves_are_in_recorded_units_and_within_the_scale(model, cohort):
+    curves = cohort_curves(model.bundle)
+    assert max(curves.of("mmse")["high"]) <= 30
+    for measure in model.measures:
+        curve = curves.of(measure)
+        assert min(curve["low"]) < cohort.visits[measure].median() < max(curve["high"])

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.metrics.known_risks import known_risks
+from trajecta.cohort.points import Status
+from trajecta.metrics.curves import trace
+from trajecta.metrics.disclosure import pool_groups, rarest_outcome, withheld
+from trajecta.metrics.subgroups import break_down
+from trajecta.report.assessments import internal_trial
+from trajecta.report.courses import average_courses
+from trajecta.report.participants import cohort_table, outcome_table
+
+SMALLEST = 10
+
+
+@given(st.lists(st.integers(0, 40), min_size=2, max_size=6))
+def test_no_small_count_is_shown_or_follows_from_the_total(counts):
+    counts, hidden = np.array(counts), withheld(counts, SMALLEST)
+    assert all(count == 0 or count >= SMALLEST for count in counts[~hidden])
+    assert not hidden.any() or hidden.sum() > 1 or counts.sum() < SMALLEST
+
+
+@given(st.integers(0, 1000), st.integers(2, 25), st.booleans())
+def test_every_pooled_group_has_enough_people_with_each_outcome(seed, levels, ordered):
+    points, rng = known_risks(400, seed)[0].points, np.random.default_rng(seed)
+    drawn = rng.choice(levels, 400, p=rng.dirichlet(np.ones(levels)))[points.person]
+    level = np.unique(drawn, return_inverse=True)[1]
+    group = pool_groups(points, level, ordered, SMALLEST)
+    assert not ordered or (np.diff(group) >= 0).all()
+    for shown in np.unique(group):
+        for label in (0, 1):
+            people = points.person[(group[level] == shown) & (points.label == label)]
+            assert len(set(people)) >= SMALLEST
+
+
+@given(st.integers(0, 1000), st.integers(30, 300))
+def test_every_step_of_a_curve_holds_enough_people(seed, people):
+    predictions, _ = known_risks(people, seed)
+    points, risk = predictions.points, predictions.by_model["true"][:, 1]
+    curves = trace(risk, points, 1, SMALLEST, resamples=2)
+    step, known = np.digitize(risk, curves.thresholds), points.label >= 0
+    for each in range(len(curves.thresholds) + 1):
+        assert len(set(points.person[known & (step == each)])) >= SMALLEST
+    assert not np.isin(curves.thresholds, risk).any()
+
+
+def test_a_site_without_events_is_pooled_and_the_reason_given(study, leaderboard):
+    everyone = internal_trial(study, leaderboard, SMALLEST).everyone
+    points, person = everyone.points, study.cohort.histories.person
+    never = np.setdiff1d(points.person, points.person[points.label == 1])[:30]
+    site = np.where(np.isin(person, never), "quiet", np.where(person % 2, "east", "west"))
+    cohort = replace(study.cohort, visits=study.cohort.visits.assign(site=site))
+    by_site = break_down(cohort, everyone, SMALLEST, resamples=20)["site"]
+    assert [" or " in g.name for g in by_site.groups if "quiet" in g.name] == [True]
+    assert sum(group.people for group in by_site.groups) == len(set(points.person))
+    assert "pooled" in by_site.note
+
+
+def test_a_rare_trait_or_measure_is_not_described(study):
+    cohort, few = study.cohort, np.unique(study.train.person)[:3]
+    rare = np.isin(cohort.histories.person, few)
+    traits = {"sex": np.where(rare, "M", "F"), "tau": np.where(rare, 7.0, np.nan)}
+    visits = cohort.visits[["subject", "age", "diagnosis", "mmse"]].assign(**traits)
+    cohort = replace(cohort, visits=visits)
+    table = cohort_table(cohort, [study.train, study.test], ("tau", "mmse"), SMALLEST)
+    assert table["Women"] == table["tau"] == ["withheld", "withheld"]
+    assert "withheld" not in table["mmse"]
+    courses = average_courses(cohort.histories, study.points, ("tau", "mmse"), SMALLEST)
+    assert tuple(courses.by_measure) == courses.image_rows == ("mmse",)
+
+
+def test_a_group_that_nobody_follows_to_the_horizon_is_not_judged_on_its_deaths():
+    points = known_risks(1000, seed=0)[0].points
+    cut_short = points.time < points.horizon
+    assert (points.label[cut_short] == 0).sum() > 10 * SMALLEST
+    assert pool_groups(points, cut_short.astype(int), False, SMALLEST).tolist() == [0, 0]
+    assert rarest_outcome(points.take(cut_short)) == 0
+
+
+def test_a_few_deaths_are_pooled_with_those_who_did_not_convert(study):
+    died = len(set(study.train.person[study.train.status == Status.DIED]))
+    assert outcome_table(study.cohort, [study.train], died)["died first"][0].startswith(f"{died} (")
+    pooled = outcome_table(study.cohort, [study.train], died + 1)
+    assert "died first" not in pooled
+    assert pooled["not converted, or died first"][0].endswith(f"({(study.train.label == 0).sum()})")
