@@ -16,6 +16,7 @@ python:
     - numpy
     - onnxruntime
     - pydantic
+    - pydantic-settings
     - pyopenssl
     - pyyaml
 envs:

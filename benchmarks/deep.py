@@ -16,7 +16,7 @@ from trajecta.models import autoencoder, cnn
 from trajecta.models.contract import OUTPUT, TrainingSet
 from trajecta.models.deep.enrichment import Risk
 from trajecta.models.deep.loop import stop_early
-from trajecta.models.deep.voting import Election
+from trajecta.models.deep.voting import VotingNetworks
 from trajecta.training.recipes import training_set
 
 TASK = STANDARD_TASKS["mci_to_dementia"]
@@ -47,7 +47,7 @@ def learning_curve(family, settings, training, validation):
             nonlocal scoring
             result, paused = validate(), time.process_time()
             if family is cnn:
-                risks = Election([network], "soft", [])(**inputs)
+                risks = VotingNetworks([network], "soft", [])(**inputs)
             else:
                 risks, _ = Risk([network], None)(**inputs)
             auc = roc_auc_score(validation.labels, risks[:, 1], sample_weight=validation.weights)

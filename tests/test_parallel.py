@@ -148,7 +148,7 @@ def test_workers_with_other_software_are_refused(monkeypatch):
 
 @pytest.fixture
 def small_jobs(monkeypatch):
-    monkeypatch.setattr(scoring, "MOST_IN_PROCESS", 100)
+    monkeypatch.setattr(scoring, "MAX_IN_PROCESS", 100)
     monkeypatch.setattr(scoring, "PEOPLE_PER_JOB", 150)
 
 

@@ -9,7 +9,7 @@ from trajecta.cohort.points import Status
 from trajecta.metrics.curves import trace
 from trajecta.metrics.disclosure import pool_groups, rarest_outcome, withheld
 from trajecta.metrics.subgroups import break_down
-from trajecta.report.assessments import internal_trial
+from trajecta.report.assessments import internal_assessment
 from trajecta.report.courses import average_courses
 from trajecta.report.participants import cohort_table, outcome_table
 
@@ -48,7 +48,7 @@ def test_every_step_of_a_curve_holds_enough_people(seed, people):
 
 
 def test_a_site_without_events_is_pooled_and_the_reason_given(study, leaderboard):
-    everyone = internal_trial(study, leaderboard, SMALLEST).everyone
+    everyone = internal_assessment(study, leaderboard, SMALLEST).everyone
     points, person = everyone.points, study.cohort.histories.person
     never = np.setdiff1d(points.person, points.person[points.label == 1])[:30]
     site = np.where(np.isin(person, never), "quiet", np.where(person % 2, "east", "west"))

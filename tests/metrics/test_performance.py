@@ -114,7 +114,7 @@ def test_repeating_each_persons_visits_does_not_narrow_an_interval():
 def test_a_sample_of_a_large_cohort_gives_the_same_spread(monkeypatch):
     predictions, _ = known_risks(3000, seed=2)
     whole = figures(predictions, 400)
-    monkeypatch.setattr(resampling, "MOST_PEOPLE", 750)
+    monkeypatch.setattr(resampling, "MAX_PEOPLE", 750)
     scaled = figures(predictions, 400)
     for name in ("auc", "brier", "auc_minus_last_visit"):
         assert scaled[name][0] == whole[name][0]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.reading.studies import assert_flow_adds_up, problems, write
 from trajecta.errors import UserError
 from trajecta.reading import containers, describe_source, read_file
-from trajecta.reading.files import MOST_BYTES
+from trajecta.reading.files import MAX_BYTES
 
 
 def test_every_problem_is_given_at_once_with_the_files_own_row_numbers(tmp_path):
@@ -88,13 +88,13 @@ def test_a_long_list_of_rows_is_cut_and_counted(tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(MOST_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     for path in (tmp_path / "huge.csv", tmp_path):
         assert "the limit is 2,000,000,000" in str(problems(path)[0])
 
 
 def test_a_workbook_is_limited_by_its_unpacked_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(containers, "MOST_WORKBOOK_BYTES", 10_000)
+    monkeypatch.setattr(containers, "MAX_WORKBOOK_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "small.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/worksheets/sheet1.xml", " " * 10_001)
     assert "once unpacked" in str(problems(tmp_path / "small.xlsx")[0])

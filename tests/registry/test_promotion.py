@@ -24,7 +24,7 @@ from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.tasks import STANDARD_TASKS, prediction_points
 from trajecta.inference.risk import RiskModel
-from trajecta.registry.comparison import Strangers
+from trajecta.registry.comparison import UnseenPeople
 from trajecta.registry.refs import champions, open_model
 from trajecta.registry.store import Registry
 
@@ -130,7 +130,7 @@ def test_models_are_compared_on_people_whom_neither_was_trained_on(registered):
     bundles = open_model(f"{TASK}/3"), open_model(TASK)
     risks = [RiskModel(b).probabilities(cohort.histories, points.rows)[:, 1] for b in bundles]
     new, old = (np.average((risk - points.label) ** 2, weights=points.weights) for risk in risks)
-    assert Strangers(registered).brier_gap(*bundles).estimate == pytest.approx(new - old)
+    assert UnseenPeople(registered).brier_gap(*bundles).estimate == pytest.approx(new - old)
 
 
 def test_a_signature_travels_with_its_version(registered, cli):

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import request_response
 
 from tests.serving.servers import TASK, serving
-from trajecta.serving.access import Gate
+from trajecta.serving.access import AccessControl
 from trajecta.serving.endpoint import Bodies, Endpoint
 from trajecta.serving.risk_messages import PERSON, People
 from trajecta.serving.settings import ServiceSettings
@@ -23,7 +23,7 @@ ELSEWHERE = "192.0.2.7"  # reserved for documentation
 
 def gate(app=None, **settings):
     named = {f"TRAJECTA_{name.upper()}": value for name, value in settings.items()}
-    return Gate(app or Response(), ServiceSettings(**named), {"/predict": "POST"}, set())
+    return AccessControl(app or Response(), ServiceSettings(**named), {"/predict": "POST"}, set())
 
 
 async def status(app, server="127.0.0.1", client="127.0.0.1", path="/predict", **headers):

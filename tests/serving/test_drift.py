@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.serving.servers import TASK
 from trajecta.features.ranges import InputRanges
-from trajecta.serving.drift import FEWEST, WINDOW, Drift
+from trajecta.serving.drift import MIN_PEOPLE, WINDOW, Drift
 
 
 @pytest.fixture
@@ -31,10 +31,10 @@ def test_a_shift_is_measured_in_training_deviations(histories):
 
 def test_a_measure_that_few_people_have_is_only_counted_as_missing(histories):
     values = histories.values.copy()
-    values[histories.offsets[FEWEST - 1] :, 0] = np.nan
+    values[histories.offsets[MIN_PEOPLE - 1] :, 0] = np.nan
     drift = watch(histories, values)
     assert "mmse" not in drift.inputs["shift"]
-    assert drift.inputs["missing_ratio"]["mmse"] == pytest.approx(1 - (FEWEST - 1) / 400)
+    assert drift.inputs["missing_ratio"]["mmse"] == pytest.approx(1 - (MIN_PEOPLE - 1) / 400)
 
 
 def test_one_person_sent_many_times_shows_nothing(histories):

@@ -17,7 +17,7 @@ from trajecta.inference.risk import RiskModel
 CALLERS = 3
 PEOPLE = 40
 REQUESTS_A_ROUND = 250
-MOST_GROWTH = 12 * 2**20
+MAX_GROWTH = 12 * 2**20
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_soak(server, bundles, cohort, people):
     for caller in callers:
         caller.result()
     assert seen["dropped"] <= CALLERS  # those that the killed worker held
-    assert survivor.memory_info().rss - settled < MOST_GROWTH
+    assert survivor.memory_info().rss - settled < MAX_GROWTH
 
 
 def started_request(server, body):

@@ -1,23 +1,18 @@
 """Which data and models used a person, and recording that they have withdrawn."""
 
-import json
-import tempfile
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from trajecta.bundle.store import DamagedBundleError
 from trajecta.cohort.splits import is_test_person
-from trajecta.cohort.storage import DESCRIPTION, VISITS
 from trajecta.errors import UserError
-from trajecta.registry.data import DataVersions, open_data
+from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import COHORT, RAW, UPSTREAM, data_paths
 from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.refs import load
+from trajecta.registry.rosters import Roster, stored_roster
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import (
     MARKER,
@@ -29,33 +24,6 @@ from trajecta.registry.withdrawals import (
 )
 
 UNKNOWN = "unknown"  # the side, where the cohort or the bundle is no longer stored
-
-
-@dataclass(frozen=True)
-class Roster:
-    studies: str
-    subjects: set[str]
-
-    @classmethod
-    def of(cls, cohort: Path) -> "Roster":
-        if not (cohort / DESCRIPTION).exists():
-            return cls("", set())
-        subjects = pd.read_parquet(cohort / VISITS, columns=["subject"])["subject"].unique()
-        return cls(json.loads((cohort / DESCRIPTION).read_bytes())["study"], set(subjects))
-
-    def id_of(self, study: str, own: str) -> str | None:
-        """The person's id in this cohort, which may pool or name the studies differently."""
-        names = self.studies.split("+")
-        homes = [study] if study in names else names
-        spellings = (own if home == names[0] else f"{home}:{own}" for home in homes)
-        return next((spelling for spelling in spellings if spelling in self.subjects), None)
-
-
-def stored_roster(data: DataVersions, cohort: str | None) -> Roster | None:
-    """Of the cohort with that DVC hash, or None if it is not stored any more."""
-    with tempfile.TemporaryDirectory() as scratch:
-        is_held = cohort and data.restore(cohort, Path(scratch), only=(VISITS, DESCRIPTION))
-        return Roster.of(Path(scratch)) if is_held else None
 
 
 def find_subject(registry: Registry, subject: str) -> dict[str, Any]:

@@ -1,19 +1,19 @@
 """A bundle on disk: a folder of files, and a manifest that holds their hashes."""
 
 import json
-import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -32,6 +32,7 @@ class Manifest:
     parity_error: float | None = None  # the largest gap between the graph and the trained model
     metrics: dict[str, Any] = field(default_factory=dict)
     lineage: dict[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION  # an older bundle keeps its own, and so its digest
 
 
 @dataclass(frozen=True)
@@ -56,21 +57,11 @@ class Bundle:
         """Write to `folder`, replacing a bundle there. A reader never sees half of one."""
         if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).exists():
             raise UserError(f"{folder} holds other files. Give an empty or new folder.")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".writing-") as scratch:
-            staged = Path(scratch, "new")
+        with atomic_write(folder) as staged:
             staged.mkdir()
             for name, content in self.files.items():
                 (staged / name).write_bytes(content)
             (staged / MANIFEST).write_bytes(_manifest_bytes(self.manifest, self.files))
-            replaced = Path(scratch, "old")
-            try:
-                if folder.exists():
-                    folder.rename(replaced)
-                staged.rename(folder)
-            finally:
-                if replaced.exists() and not folder.exists():  # interrupted between the two
-                    replaced.rename(folder)
 
 
 def make_bundle(manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
@@ -84,15 +75,15 @@ def read_bundle(folder: Path) -> Bundle:
     content = (folder / MANIFEST).read_bytes()
     try:
         entries = json.loads(content)
-        version = entries.pop("format_version")
-        if version == FORMAT_VERSION:
+        version = entries["format_version"]
+        if is_readable := version in range(1, FORMAT_VERSION + 1):
             hashes = dict(entries.pop("files"))
             manifest = Manifest(**entries)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedBundleError(f"{folder / MANIFEST} is damaged: {error}") from None
-    if version != FORMAT_VERSION:
+    if not is_readable:
         raise UserError(
-            f"{folder} is a bundle of format {version}, and this release reads format "
+            f"{folder} is a bundle of format {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade Trajecta."
         )
     files = {}
@@ -107,5 +98,5 @@ def read_bundle(folder: Path) -> Bundle:
 
 def _manifest_bytes(manifest: Manifest, files: Mapping[str, bytes]) -> bytes:
     hashes = {name: sha256(content).hexdigest() for name, content in files.items()}
-    entries = {"format_version": FORMAT_VERSION, **asdict(manifest), "files": hashes}
+    entries = {**asdict(manifest), "files": hashes}
     return json.dumps(entries, indent=2, sort_keys=True, allow_nan=False).encode() + b"\n"

@@ -10,7 +10,7 @@ import click
 from trajecta.cli.models import entry_table
 from trajecta.cli.output import json_option, show, table
 
-MOST_FILES = 20
+MAX_FILES = 20
 
 
 @click.group()
@@ -145,8 +145,8 @@ def _lineage(traced: dict[str, Any]) -> str:
     rows += traced["data"].items()
     parts = [table(["", ""], rows).lstrip("\n")]
     if files:
-        more = f"\nand {len(files) - MOST_FILES} more (see --json)" * (len(files) > MOST_FILES)
-        parts.append(table(["raw file", "hash"], list(files.items())[:MOST_FILES]) + more)
+        more = f"\nand {len(files) - MAX_FILES} more (see --json)" * (len(files) > MAX_FILES)
+        parts.append(table(["raw file", "hash"], list(files.items())[:MAX_FILES]) + more)
     settings = (traced["parameters"] or {}).items()
     parts.append(table(["parameters", ""], ((key, json.dumps(value)) for key, value in settings)))
     if traced["ledger"]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from trajecta.cli.inputs import EXISTING, NEW_FILE, reading_options
+from trajecta.cli.destinations import OUTPUT_FILE
+from trajecta.cli.inputs import EXISTING, reading_options
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import first_few
 
@@ -22,7 +23,7 @@ from trajecta.errors import first_few
     metavar="YEARS",
     help="The horizon within which events are counted. Default: 3.",
 )
-@click.option("--out", type=NEW_FILE, help="Write the canonical table to this CSV file.")
+@click.option("--out", type=OUTPUT_FILE, help="Write the canonical table to this CSV file.")
 @json_option
 def check(
     file: Path,

@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
+from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
-FILE = click.Path(dir_okay=False, path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
 PARAMETERS = {
     "seed": (0, "The results depend on this alone."),
     "gamma": (0.001, "Forgetting on each trial."),
@@ -54,8 +53,8 @@ def protocols(name: str | None, as_json: bool) -> None:
 @equivalence.command()
 @click.option("--agents", default=1000, help="Simulated participants.")
 @simulation_options
-@click.option("--plot", type=FILE, help="Draw the results in this PNG file.")
-@click.option("--out", type=FOLDER, help="Save the tested agents as a bundle.")
+@click.option("--plot", type=OUTPUT_FILE, help="Draw the results in this PNG file.")
+@click.option("--out", type=OUTPUT_FOLDER, help="Save the tested agents as a bundle.")
 def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: Any) -> None:
     """Train agents on a protocol, and test every relation."""
     from tqdm import tqdm
@@ -98,7 +97,7 @@ def trial(sample: str, comparisons: tuple[str, ...], ref: str, as_json: bool) ->
 @click.option("--vary", multiple=True, required=True, metavar="NAME=A,B,...", help="Repeatable.")
 @click.option("--agents", default=1000, help="Simulated participants in each condition.")
 @simulation_options
-@click.option("--plot", type=FILE, help="Draw the heat maps in this PNG file.")
+@click.option("--plot", type=OUTPUT_FILE, help="Draw the heat maps in this PNG file.")
 def sweep(vary: tuple[str, ...], plot: Path | None, as_json: bool, **parameters: Any) -> None:
     """Simulate every combination of some parameters' values."""
     from trajecta.memory.equivalence import experiments, load_protocol
@@ -123,7 +122,7 @@ def sweep(vary: tuple[str, ...], plot: Path | None, as_json: bool, **parameters:
 @click.argument("number", type=int)
 @click.option("--agents", default=1000, help="Simulated participants in each condition.")
 @click.option("--seed", default=0, help=PARAMETERS["seed"][1])
-@click.option("--out", type=FOLDER, help="Draw the figures in this folder.")
+@click.option("--out", type=OUTPUT_FOLDER, help="Draw the figures in this folder.")
 @json_option
 def experiment(number: int, out: Path | None, as_json: bool, **parameters: Any) -> None:
     """Rerun one of the paper's experiments, 1 to 7."""
@@ -145,7 +144,7 @@ def experiment(number: int, out: Path | None, as_json: bool, **parameters: Any) 
 @click.option("--leaders", default=20, help="How many structures to confirm.")
 @click.option("--confirm-agents", default=2000, help="Fresh participants for each leader.")
 @simulation_options
-@click.option("--out", type=FOLDER, help="Save ranking.csv and best.yml in this folder.")
+@click.option("--out", type=OUTPUT_FOLDER, help="Save ranking.csv and best.yml in this folder.")
 def design(out: Path | None, as_json: bool, **parameters: Any) -> None:
     """Rank every training structure for a protocol's schedule, and confirm the leaders."""
     from trajecta.memory.equivalence.design import Search, search_designs

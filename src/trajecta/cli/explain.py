@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trajecta.cli.inputs import NEW_FILE, model_and_cohort
+from trajecta.cli.destinations import OUTPUT_FILE
+from trajecta.cli.inputs import model_and_cohort
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
@@ -24,7 +25,7 @@ PICTURES = (".png", ".svg", ".pdf")
 @click.option(
     "--top", type=click.IntRange(1, 30), default=6, show_default=True, help="How many measures."
 )
-@click.option("--out", type=NEW_FILE, help="Draw them against the cohort's: PNG, SVG or PDF.")
+@click.option("--out", type=OUTPUT_FILE, help="Draw them against the cohort's: PNG, SVG or PDF.")
 @json_option
 def explain(
     model: "RiskModel",

@@ -9,7 +9,6 @@ import click
 
 REF = "NAME, NAME@ALIAS, NAME/VERSION or a bundle folder."
 EXISTING = click.Path(exists=True, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 format_option = click.option(
     "--format", metavar="NAME", help="A built-in format or a mapping file. Default: by the header."

@@ -1,6 +1,7 @@
 """The `trajecta` command."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -10,24 +11,11 @@ from trajecta.errors import UserError
 
 # Each is a module of this package, holding a command of the same name. A module imports heavy
 # libraries inside its functions, which keeps `--help` instant.
-COMMANDS = (
-    "init",
-    "check",
-    "simulate",
-    "run",
-    "predict",
-    "explain",
-    "embed",
-    "reconstruct",
-    "validate",
-    "protocol",
-    "models",
-    "audit",
-    "serve",
-    "package",
-    "memory",
-    "equivalence",
-)
+_NAMES = """
+    init check add simulate run predict forecast explain embed reconstruct validate monitor
+    recalibrate plan protocol models audit serve package upgrade backup restore memory equivalence
+"""
+COMMANDS = tuple(name for name in _NAMES.split() if find_spec(f"trajecta.cli.{name}"))
 
 
 class Refusal(click.ClickException):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
@@ -84,7 +85,7 @@ def store(files: tuple[Path, ...], folder: Path, whole: bool, as_json: bool, **g
 @click.option("--from-start", is_flag=True, help="The cues start their sequences.")
 @click.option("--method", type=METHODS, help="[default: search]")
 @whole_numbers({"length": "The sequences' length, if known.", "seed": "For ties.  [default: 0]"})
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save one answer.")
+@click.option("--out", type=OUTPUT_FILE, help="Save one answer.")
 @json_option
 def recall(
     cues: tuple[str, ...],
@@ -97,7 +98,7 @@ def recall(
     """Recall the whole sequence around each of CUES."""
     from tqdm import tqdm
 
-    from trajecta.memory.tournament.bundle import MOST_CUES, RecallOptions
+    from trajecta.memory.tournament.bundle import MAX_CUES, RecallOptions
     from trajecta.memory.tournament.units import read_sequences, to_symbols, write_sequence
 
     options, stored = RecallOptions.parse(_chosen(given), "recall"), _open(ref)
@@ -112,8 +113,8 @@ def recall(
         if len(cue) < layout.degree:
             raise UserError(f"{where} has {len(cue)} symbols. Give at least {layout.degree}.")
     symbols = list(places.values())
-    batches = tqdm(range(0, len(symbols), MOST_CUES), desc="Recall", disable=None, leave=False)
-    answers = [a for at in batches for a in stored.answer(symbols[at : at + MOST_CUES], options)]
+    batches = tqdm(range(0, len(symbols), MAX_CUES), desc="Recall", disable=None, leave=False)
+    answers = [a for at in batches for a in stored.answer(symbols[at : at + MAX_CUES], options)]
     if out:
         if answers[0]["sequence"] is None:
             raise UserError(f"{out} was not written. {_answer(answers[0])}")
@@ -151,7 +152,7 @@ def simulate(as_json: bool, **given: Any) -> None:
 
 
 @memory.command()
-@click.option("--out", required=True, type=FOLDER, help="The folder for the figures.")
+@click.option("--out", required=True, type=OUTPUT_FOLDER, help="The folder for the figures.")
 @click.option(
     "--stored", "sizes", type=int, multiple=True, help="Repeatable.  [default: 1000 to 15000]"
 )

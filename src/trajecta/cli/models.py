@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from trajecta.cli.destinations import OUTPUT_FOLDER
 from trajecta.cli.output import json_option, show, table
 from trajecta.registry.eligibility import OVERRIDABLE
 
@@ -66,7 +67,7 @@ def show_model(ref: str, as_json: bool) -> None:
 
 @models.command()
 @click.argument("ref")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=OUTPUT_FOLDER)
 @json_option
 def export(ref: str, folder: Path, as_json: bool) -> None:
     """Copy a bundle, with its signature, to a folder that needs no registry."""

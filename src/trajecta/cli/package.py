@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from trajecta.cli.destinations import OUTPUT_FOLDER
 from trajecta.cli.inputs import models_option
 from trajecta.cli.output import json_option, show, table
 
@@ -13,7 +14,7 @@ from trajecta.cli.output import json_option, show, table
 @models_option
 @click.option(
     "--out", metavar="DIR", default="build/package", show_default=True,
-    type=click.Path(file_okay=False, path_type=Path), help="Where the image's build context goes.",
+    type=OUTPUT_FOLDER, help="Where the image's build context goes.",
 )  # fmt: skip
 @click.option("--allow-training-rows", is_flag=True, help="Take models that contain patient data.")
 @json_option

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from trajecta.cli.inputs import NEW_FILE
+from trajecta.cli.destinations import OUTPUT_FILE
 from trajecta.cli.output import json_option, show
 
 
 @click.command()
 @click.option("--people", type=int, default=100, show_default=True)
 @click.option("--seed", type=int, default=7, show_default=True, help="Each gives other people.")
-@click.option("--out", type=NEW_FILE, metavar="CSV", required=True)
+@click.option("--out", type=OUTPUT_FILE, metavar="CSV", required=True)
 @json_option
 def simulate(people: int, seed: int, out: Path, as_json: bool) -> None:
     """Write made-up visits, for trying the other commands."""

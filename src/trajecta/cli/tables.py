@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trajecta.cli.inputs import NEW_FILE
+from trajecta.cli.destinations import OUTPUT_FILE
 from trajecta.cli.output import show
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from trajecta.bundle.store import Bundle
 
 out_option = click.option(
-    "--out", type=NEW_FILE, metavar="CSV", help="Without it, the table is printed."
+    "--out", type=OUTPUT_FILE, metavar="CSV", help="Without it, the table is printed."
 )
 
 

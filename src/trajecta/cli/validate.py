@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajecta.cli.inputs import NEW_FILE, model_and_cohort
+from trajecta.cli.destinations import OUTPUT_FILE
+from trajecta.cli.inputs import model_and_cohort
 from trajecta.cli.output import json_option, show, table
 
 if TYPE_CHECKING:
@@ -17,7 +18,9 @@ SHIFTS_PRINTED = 8
 
 @click.command()
 @model_and_cohort
-@click.option("--out", type=NEW_FILE, default="validation.html", show_default=True, metavar="HTML")
+@click.option(
+    "--out", type=OUTPUT_FILE, default="validation.html", show_default=True, metavar="HTML"
+)
 @click.option(
     "--smallest-group", type=int, default=10, show_default=True,
     help="Nothing is shown about fewer people.",

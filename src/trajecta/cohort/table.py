@@ -19,7 +19,7 @@ from trajecta.cohort.histories import (
 )
 
 TEXT_COLUMNS = ("subject", "diagnosis", "sex", "site", "scanner")
-OUTCOME_AGES = ("event_age", "death_age", "followup_age")
+OUTCOME_AGES = ("event_age", "death_age", "followup_age", "alive_age")
 RESERVED_COLUMNS = (
     "subject",
     "age",
@@ -50,7 +50,8 @@ class Cohort:
     Only `subject` and `age` are always there. TEXT_COLUMNS hold strings or categories (`diagnosis`
     from STAGES, `sex` F or M), and every other column floats. A column outside RESERVED_COLUMNS is
     a measure, in the file's own units. `followup_age` is the last age at which the person was known
-    to be free of the event, where that is later than their last visit.
+    to be free of the event, where that is later than their last visit, and `alive_age` the last
+    at which they were known to be alive.
     """
 
     visits: pd.DataFrame

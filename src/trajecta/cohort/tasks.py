@@ -15,7 +15,7 @@ from trajecta.errors import UserError
 from trajecta.options import Options
 
 Stage = Literal["CN", "MCI", "Dementia"]
-FEWEST_PEOPLE_A_CLASS = 10
+MIN_PEOPLE_A_CLASS = 10
 CONVERSION_CLASSES = ("not converted", "converted")
 
 
@@ -73,10 +73,10 @@ def require_enough(name: str, points: Points) -> None:
         )
     for label, outcome in enumerate(points.classes):
         people = len(np.unique(points.person[points.label == label]))
-        if people < FEWEST_PEOPLE_A_CLASS:
+        if people < MIN_PEOPLE_A_CLASS:
             raise UserError(
                 f"Task {name} has too few events: {people} people have the outcome '{outcome}' at "
-                f"a horizon of {points.horizon:g} years, and at least {FEWEST_PEOPLE_A_CLASS} are "
+                f"a horizon of {points.horizon:g} years, and at least {MIN_PEOPLE_A_CLASS} are "
                 "needed for training. Change horizon_years, add people or remove the task."
             )
 

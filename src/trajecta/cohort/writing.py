@@ -1,12 +1,13 @@
 """Tables written as CSV that a spreadsheet opens safely."""
 
-import tempfile
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
+
+from trajecta.atomic import atomic_write
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 # Text that already looks guarded is guarded again, so that removing one apostrophe restores it.
@@ -17,11 +18,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write `table` without its index. A reader never sees half of the file."""
     columns = [_cells(table[name]) for name in table.columns]
     names = _guarded(pa.array(map(str, table.columns), pa.string())).to_pylist()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
-        staged = Path(scratch, path.name)
+    with atomic_write(path) as staged:
         csv.write_csv(pa.table(columns, names), staged)
-        staged.replace(path)
 
 
 def _cells(column: pd.Series) -> pa.Array:

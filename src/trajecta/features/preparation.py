@@ -13,7 +13,7 @@ from trajecta.errors import UserError
 from trajecta.features.scanners import scanner_factors
 
 HEAD_SIZE = "icv"
-FEWEST_VALUES = 10
+MIN_VALUES = 10
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Preparation:
     def fit(cls, histories: Histories, use_diagnosis: bool) -> Self:
         """From training people. Measures that they hardly have are left out."""
         counts = dict(zip(histories.measures, (~np.isnan(histories.values)).sum(0), strict=True))
-        measures = tuple(name for name, count in counts.items() if count >= FEWEST_VALUES)
+        measures = tuple(name for name, count in counts.items() if count >= MIN_VALUES)
         if not measures:
             raise UserError(
-                f"No measure has {FEWEST_VALUES} values among the training people at risk. "
+                f"No measure has {MIN_VALUES} values among the training people at risk. "
                 "`trajecta check` shows which columns were taken as measures."
             )
         head_size = np.nan

@@ -11,7 +11,7 @@ from trajecta.cohort.measures import is_imaging, possible_range
 from trajecta.errors import UserError
 
 PERSONAL = ("age", "education", "apoe4")
-MOST_LISTED = 10
+MAX_LISTED = 10
 
 
 class ImpossibleInputError(UserError):
@@ -53,7 +53,7 @@ class InputRanges:
             return
         columns = np.flatnonzero(impossible.any(axis=0))
         problems = []
-        for column in columns[:MOST_LISTED]:
+        for column in columns[:MAX_LISTED]:
             rows = np.flatnonzero(impossible[:, column])
             subject, age = histories.subjects[histories.person[rows[0]]], histories.age[rows[0]]
             low, high = self.usual[:, column]
@@ -62,8 +62,8 @@ class InputRanges:
                 f"{age:g} ({len(rows)} such values in all), but the model was trained on about "
                 f"{low:.4g} to {high:.4g}."
             )
-        if len(columns) > MOST_LISTED:
-            problems.append(f"So it is with {len(columns) - MOST_LISTED} more measures.")
+        if len(columns) > MAX_LISTED:
+            problems.append(f"So it is with {len(columns) - MAX_LISTED} more measures.")
         advice = "Check the units, and leave missing values empty. Nothing was scored."
         raise ImpossibleInputError("\n".join([*problems, advice]))
 

@@ -14,7 +14,7 @@ from trajecta.arrays import Floats, Ints
 
 # The least residual variance of a standardised measure, which gives noise-free data an optimum.
 NOISE_FLOOR = 1e-10
-MOST_STEPS = 500
+MAX_STEPS = 500
 
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp"})
 
@@ -147,7 +147,7 @@ def minimise(sums: Floats, factor: Floats, size: int, estimates: Floats) -> tupl
     tolerance = 1e-10 + 2e-12 * len(sums)
     value = deviance(sums, factor, size, solved, gradient, estimates)
     value_at_restart, restart, converged = np.inf, True, False
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         if restart:
             # A stale curvature estimate can feign convergence, so only a fresh one may end the fit.
             if value_at_restart - value < 1000 * tolerance:

@@ -7,8 +7,8 @@ from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import is_imaging
 from trajecta.features.mixed_model import MixedModel
 
-FEWEST_PEOPLE = 5  # a rarer scanner counts as unseen
-MOST_PEOPLE = 20_000  # beyond this the estimates no longer improve enough to matter
+MIN_PEOPLE = 5  # a rarer scanner counts as unseen
+MAX_PEOPLE = 20_000  # beyond this the estimates no longer improve enough to matter
 SHRINKAGE = 0.1  # in visits; keeps an offset finite where the data cannot identify it
 
 
@@ -19,12 +19,12 @@ def scanner_factors(histories: Histories) -> tuple[tuple[str, ...], Floats]:
     effect beside each person's random intercept and slope, so people who changed scanner decide
     its offset wherever there are any.
     """
-    if len(histories.subjects) > MOST_PEOPLE:
-        spread = np.linspace(0, len(histories.subjects) - 1, MOST_PEOPLE).astype(np.int64)
+    if len(histories.subjects) > MAX_PEOPLE:
+        spread = np.linspace(0, len(histories.subjects) - 1, MAX_PEOPLE).astype(np.int64)
         histories = histories.up_to(histories.latest[spread])
     labels, scanner = np.unique(histories.scanner.astype(str), return_inverse=True)
     pairs = np.unique(histories.person * len(labels) + scanner)
-    known = (np.bincount(pairs % len(labels)) >= FEWEST_PEOPLE) & (labels != "")
+    known = (np.bincount(pairs % len(labels)) >= MIN_PEOPLE) & (labels != "")
     factors = np.ones((len(labels), len(histories.measures)))
     if known.sum() > 1:
         starters = np.bincount(scanner[histories.offsets[:-1]], minlength=len(labels))
@@ -34,7 +34,7 @@ def scanner_factors(histories: Histories) -> tuple[tuple[str, ...], Floats]:
         for column, measure in enumerate(histories.measures):
             values = histories.values[:, column].astype(np.float64)
             usable = (values > 0) & known[scanner]
-            if is_imaging(measure) and usable.sum() > FEWEST_PEOPLE:
+            if is_imaging(measure) and usable.sum() > MIN_PEOPLE:
                 logs = np.log(values, out=np.full(len(values), np.nan), where=usable)
                 visits = histories.person[usable], time[usable], scanner[usable], logs[usable]
                 offsets = _offsets(

@@ -13,7 +13,7 @@ from trajecta.inference.risk import Member, RiskModel, batches
 from trajecta.models.deep.names import DECODER, EMBEDDING
 
 OLDEST = 120
-MOST_AGES = 100
+MAX_AGES = 100
 
 
 def has_embedding(model: RiskModel) -> bool:
@@ -79,8 +79,8 @@ class LatentModel:
         for name in measures:
             if name not in self.measures:
                 raise unknown_name("measure", name, self.measures)
-        if not measures or not 1 <= ages.shape[1] <= MOST_AGES:
-            raise UserError(f"Ask for at least one measure, at 1 to {MOST_AGES} ages.")
+        if not measures or not 1 <= ages.shape[1] <= MAX_AGES:
+            raise UserError(f"Ask for at least one measure, at 1 to {MAX_AGES} ages.")
         if len(impossible := ages[~((ages >= 0) & (ages <= OLDEST))]):
             raise UserError(f"An age must be from 0 to {OLDEST} years, not {impossible[0]:g}.")
 

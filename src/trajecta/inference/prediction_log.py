@@ -4,8 +4,6 @@ import json
 import os
 import secrets
 import sys
-import tempfile
-from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b, sha256
 from itertools import pairwise
@@ -14,6 +12,7 @@ from select import PIPE_BUF
 
 import numpy as np
 
+from trajecta.atomic import atomic_write
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.errors import UserError
@@ -138,10 +137,7 @@ def _open(path: Path) -> int:
 
 def _stored_key(path: Path) -> bytes:
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Linked into place whole, so workers that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as staged, suppress(FileExistsError):
-            staged.write(secrets.token_hex(32))
-            staged.flush()
-            os.link(staged.name, path)
+        with atomic_write(path, overwrite=False) as staged:  # workers must agree on one key
+            staged.touch(0o600)
+            staged.write_text(secrets.token_hex(32))
     return path.read_bytes().strip()

@@ -17,7 +17,7 @@ from trajecta.parallel import run_jobs
 
 EXPLAINED_AT_ONCE = 64
 PEOPLE_PER_JOB = 32 * BATCH
-MOST_IN_PROCESS = 100_000  # people; fewer are scored before workers would have started
+MAX_IN_PROCESS = 100_000  # people; fewer are scored before workers would have started
 
 
 def score_cohort(model: RiskModel, cohort: Cohort) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def explain_cohort(model: RiskModel, cohort: Cohort, count: int) -> pd.DataFrame
 
 def _predict(model: RiskModel, histories: Histories) -> tuple[Floats, list[list[str]]]:
     latest = histories.latest
-    if len(latest) <= MOST_IN_PROCESS:
+    if len(latest) <= MAX_IN_PROCESS:
         return model.predict(histories)
     read = histories.with_measures(tuple(n for n in model.measures if n in histories.measures))
     starts = range(0, len(latest), PEOPLE_PER_JOB)

@@ -4,7 +4,7 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.metrics.scores import ratio, weighted_mean
-from trajecta.models.calibration import LEAST_PROBABILITY
+from trajecta.models.calibration import MIN_PROBABILITY
 
 NEWTON_STEPS = 25
 SETTLED = 1e-4  # the error left after such a step is about its square
@@ -16,7 +16,7 @@ def calibration_line(risk: Floats, is_case: Mask, weights: Floats) -> dict[str, 
     The slope is 1 where risks are neither too extreme nor too timid. The intercept, fitted with the
     slope held at 1, is 0 where they are right on average and negative where they are too high.
     """
-    risk = risk.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    risk = risk.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
     logit = np.log(risk / (1 - risk))
     design = np.column_stack([np.ones(len(risk)), logit])
     slope = 1 + _logistic(design, logit, is_case, weights)[:, 1]

@@ -8,7 +8,7 @@ from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.points import Points, Status
 from trajecta.metrics.resampling import count_people
 
-MOST_STEPS = 30
+MAX_STEPS = 30
 # Cuts lie on this grid, so that none is a person's own risk.
 RISK_GRID = 1 / (1 + np.exp(-np.linspace(-9, 9, 361)))
 
@@ -60,7 +60,7 @@ def risk_cuts(risk: Floats, person: Ints, smallest: int) -> Floats:
     person, cuts, start = person[order], [], 0
     ends, first = np.unique(np.searchsorted(risk[order], RISK_GRID), return_index=True)
     for end, cut in zip(ends, RISK_GRID[first], strict=True):
-        if end - start >= len(risk) / MOST_STEPS and all(
+        if end - start >= len(risk) / MAX_STEPS and all(
             count_people(part) >= smallest for part in (person[start:end], person[end:])
         ):
             cuts.append(cut)

@@ -14,9 +14,9 @@ from trajecta.inference.risk import RiskModel
 from trajecta.metrics.resampling import Interval, intervals
 from trajecta.metrics.scores import squared_errors, weighted_mean
 
-MOST_POINTS = 500
-MOST_SINGLE = 16
-MOST_SHUFFLES = 5
+MAX_POINTS = 500
+MAX_SINGLE = 16
+MAX_SHUFFLES = 5
 PREDICTIONS = 24_000  # in all, for a model that is cheap to run
 IMAGE_COST = 2  # a network that reads images, against such a model
 PERSONAL = {"sex": (0,), "education": (1,), "apoe4": (2,), "current diagnosis": (3, 4)}
@@ -43,13 +43,13 @@ def permutation_importance(
     model: RiskModel, histories: Histories, points: Points, resamples: int
 ) -> Importance:
     rng = np.random.default_rng(0)
-    points = points.take(np.sort(rng.permutation(len(points))[:MOST_POINTS]))
+    points = points.take(np.sort(rng.permutation(len(points))[:MAX_POINTS]))
     known = points.label >= 0
     own = histories.up_to(points.rows[known]).with_measures(model.measures)
     labels, intact = points.label[known], model.probabilities(own, own.latest)
     inputs = _inputs(model, own, intact[:, -1])
     cost = IMAGE_COST if "image" in model.bundle.manifest.contract["encoders"].values() else 1
-    shuffles = int(np.clip(PREDICTIONS // (cost * len(inputs) * len(labels)), 1, MOST_SHUFFLES))
+    shuffles = int(np.clip(PREDICTIONS // (cost * len(inputs) * len(labels)), 1, MAX_SHUFFLES))
 
     rises = np.zeros((len(points), len(inputs)))
     for _ in range(shuffles):
@@ -69,8 +69,8 @@ def _inputs(model: RiskModel, histories: Histories, risk: Floats) -> dict[str, _
     closeness = np.abs((risk - risk.mean()) @ standardised(latest, *moments(latest)))
     ranked = [model.measures[c] for c in np.argsort(-closeness, kind="stable") if closeness[c] > 0]
     ranked.sort(key=is_imaging)
-    inputs = {name: _Input((name,)) for name in ranked[:MOST_SINGLE]}
-    if rest := tuple(ranked[MOST_SINGLE:]):
+    inputs = {name: _Input((name,)) for name in ranked[:MAX_SINGLE]}
+    if rest := tuple(ranked[MAX_SINGLE:]):
         inputs[f"the other {len(rest)} measures"] = _Input(rest)
     for name, columns in PERSONAL.items():
         read = columns[0] < len(model.preparation.covariates)

@@ -10,9 +10,7 @@ from trajecta.cohort.points import Points
 from trajecta.metrics.decisions import calibration_line, classification, net_benefit
 from trajecta.metrics.resampling import Interval, intervals
 from trajecta.metrics.scores import headline
-from trajecta.training.leaderboard import BASELINE, UNCHANGED
 
-REFERENCES = (BASELINE, UNCHANGED)
 COMPARED = ("auc", "brier")
 Figures = dict[str, Interval]
 

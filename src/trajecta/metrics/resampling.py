@@ -12,9 +12,9 @@ from trajecta.cohort.points import Points, Status
 Key = TypeVar("Key", bound=Hashable)
 Interval = Floats  # (3, ...): the estimate, then its lower and upper limits; NaN where undefined
 
-MOST_PEOPLE = 3000
+MAX_PEOPLE = 3000
 CELLS_AT_ONCE = 200_000  # of a weight matrix, so that it stays in the processor's cache
-LEAST_DEFINED = 0.9  # the share of resamples that must give a figure for it to have an interval
+MIN_DEFINED = 0.9  # the share of resamples that must give a figure for it to have an interval
 
 
 def intervals(
@@ -23,7 +23,7 @@ def intervals(
     """Percentile intervals, with the censoring weights estimated again in every resample.
 
     `statistic(which, weights)` takes indexes of labelled points with their (resamples, which)
-    weights, and gives figures that are (resamples, ...). Beyond MOST_PEOPLE, that many are
+    weights, and gives figures that are (resamples, ...). Beyond MAX_PEOPLE, that many are
     resampled and their spread is scaled to the whole by the square-root law.
     """
     rng = np.random.default_rng(0)
@@ -33,7 +33,7 @@ def intervals(
         return statistic(which[known], among.weights[None, known])
 
     whole = observed(np.arange(len(points)), points)
-    which = sample_people(points, MOST_PEOPLE)
+    which = sample_people(points, MAX_PEOPLE)
     sample = points.take(which)
     centre = whole if len(sample) == len(points) else observed(which, sample)
     known, step = sample.label >= 0, CELLS_AT_ONCE // len(sample) + 1
@@ -74,6 +74,6 @@ def _weights(points: Points, resamples: int, rng: np.random.Generator) -> Floats
 
 
 def _limits(draws: Floats) -> Floats:
-    undefined = np.isnan(draws).mean(axis=0) > 1 - LEAST_DEFINED
+    undefined = np.isnan(draws).mean(axis=0) > 1 - MIN_DEFINED
     limits = np.nanquantile(np.where(undefined, 0, draws), [0.025, 0.975], axis=0)
     return np.where(undefined, np.nan, limits)

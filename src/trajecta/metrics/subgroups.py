@@ -13,8 +13,8 @@ from trajecta.metrics.resampling import count_people
 
 AGE_BANDS = (45, 55, 65, 75, 85)
 VISIT_BANDS = (2, 3, 5)
-MOST_LEVELS = 30
-MOST_NAMED = 2
+MAX_LEVELS = 30
+MAX_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def break_down(
 def _named(labels: Array) -> tuple[Ints, Array]:
     """Each point's level, and the levels' names."""
     column = pd.Series(np.where(labels == "", "not recorded", labels))
-    common = column.value_counts().index[:MOST_LEVELS]
+    common = column.value_counts().index[:MAX_LEVELS]
     level, names = pd.factorize(column.where(column.isin(common), "all others"), sort=True)
     return level, names.to_numpy()
 
@@ -87,4 +87,4 @@ def _span(bands: Floats) -> str:
 
 
 def _listed(names: Array) -> str:
-    return " or ".join(names) if len(names) <= MOST_NAMED else f"{len(names)} others together"
+    return " or ".join(names) if len(names) <= MAX_NAMED else f"{len(names)} others together"

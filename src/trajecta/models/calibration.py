@@ -7,7 +7,7 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints
 
-LEAST_PROBABILITY = 1e-4
+MIN_PROBABILITY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Calibration:
 
 
 def _logs(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, LEAST_PROBABILITY), dtype=np.float64)
+    return np.log(np.maximum(probabilities, MIN_PROBABILITY), dtype=np.float64)
 
 
 def _softmax(scores: Floats) -> Floats:

@@ -37,7 +37,7 @@ from trajecta.models.deep.loop import (
 from trajecta.models.deep.noise import measurement_noise
 from trajecta.models.deep.resnet import Depth, Stem, resnet
 from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatable, score
-from trajecta.models.deep.voting import Election, Voting
+from trajecta.models.deep.voting import Voting, VotingNetworks
 
 
 class Settings(Schedule):
@@ -96,7 +96,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class GridResult:
     """One cell of the grid, tried on each validation fold."""
 
     cell: Cell
@@ -109,7 +109,7 @@ class Trial:
 class TrainedCnn:
     encoder: ImageEncoder
     settings: Settings
-    best: list[Trial]
+    best: list[GridResult]
     holds_rows = False
 
     def voting(self, voting: Voting) -> Self:
@@ -117,11 +117,13 @@ class TrainedCnn:
         return replace(self, settings=self.settings.model_copy(update={"voting": voting}))
 
     @cached_property
-    def network(self) -> Election:
-        voters = [network for trial in self.best for network in trial.networks]
-        folds = list(zip(*(trial.validations for trial in self.best), strict=True))
+    def network(self) -> VotingNetworks:
+        voters = [network for result in self.best for network in result.networks]
+        folds = list(zip(*(result.validations for result in self.best), strict=True))
         with repeatable():
-            return Election(voters, self.settings.voting, folds if self.settings.calibrate else [])
+            return VotingNetworks(
+                voters, self.settings.voting, folds if self.settings.calibrate else []
+            )
 
     def probabilities(self, inputs: dict[str, Array]) -> Floats:
         return score(self.network, inputs)
@@ -136,19 +138,19 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedCnn:
     splits = validation_splits(training, settings, seed)
     trainer = _Trainer(training, settings, seed)
 
-    def badness(trial: Trial) -> float:
+    def badness(result: GridResult) -> float:
         if settings.rank_by == "loss":
-            return fmean(validation.loss for validation in trial.validations)
-        return -fmean(validation.accuracy for validation in trial.validations)
+            return fmean(validation.loss for validation in result.validations)
+        return -fmean(validation.accuracy for validation in result.validations)
 
-    best: list[Trial] = []
+    best: list[GridResult] = []
     grid = product(settings.depths, settings.dropouts, settings.weight_decays, settings.rates)
     with repeatable(seed, settings.threads, trainer.device):
         for cell in map(Cell._make, grid):
             # Losers are dropped as it goes: the published grid's networks would not fit in memory.
             best = sorted([*best, trainer.try_out(cell, splits)], key=badness)[: settings.top]
         if settings.refit:
-            best = [replace(trial, networks=[trainer.refit(trial, training)]) for trial in best]
+            best = [replace(result, networks=[trainer.refit(result, training)]) for result in best]
     return TrainedCnn(trainer.encoder, settings, best)
 
 
@@ -163,16 +165,16 @@ class _Trainer:
         self.encoder = ImageEncoder.fit(histories, points, tuple(measures), settings.columns)
         self.noise = settings.noise * measurement_noise(sample_around(histories, points)[0])
 
-    def try_out(self, cell: Cell, splits: list[tuple[TrainingSet, TrainingSet]]) -> Trial:
+    def try_out(self, cell: Cell, splits: list[tuple[TrainingSet, TrainingSet]]) -> GridResult:
         results = [self._stopped_early(cell, *split) for split in splits]
         networks, epochs, validations = map(list, zip(*results, strict=True))
-        return Trial(
+        return GridResult(
             cell, round(fmean(epochs)), validations, [] if self.settings.refit else networks
         )
 
-    def refit(self, trial: Trial, training: TrainingSet) -> nn.Module:
-        schedule = self.settings.model_copy(update={"epochs": trial.epochs})
-        network, epochs = self._start(trial.cell, training, schedule)
+    def refit(self, result: GridResult, training: TrainingSet) -> nn.Module:
+        schedule = self.settings.model_copy(update={"epochs": result.epochs})
+        network, epochs = self._start(result.cell, training, schedule)
         list(epochs)
         return network.cpu()
 

@@ -10,7 +10,7 @@ from skl2onnx import to_onnx
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
-from trajecta.models.calibration import LEAST_PROBABILITY, Calibration
+from trajecta.models.calibration import MIN_PROBABILITY, Calibration
 from trajecta.models.contract import OUTPUT
 
 OPSETS = {"": 18, "ai.onnx.ml": 3, "com.microsoft": 1}
@@ -30,7 +30,7 @@ def voting_graph(members: Sequence[Any], calibration: Calibration | None) -> Mod
     graph.node.append(helper.make_node("Mean", votes, ["mean"]))
     result = "mean"
     if calibration:
-        steps = {"Max": LEAST_PROBABILITY, "Log": None, "Mul": calibration.slope}
+        steps = {"Max": MIN_PROBABILITY, "Log": None, "Mul": calibration.slope}
         result = _chain(graph, result, steps | {"Add": calibration.intercepts, "Softmax": None})
     graph.node.append(helper.make_node("Identity", [result], [OUTPUT]))
     opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]

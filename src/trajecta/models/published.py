@@ -80,8 +80,8 @@ def _tuned(
         "boosting": GradientBoostingClassifier(subsample=0.7, **trees),
     }[name]
     if "n_neighbors" in grid:
-        fewest_rows = int(len(folds) - np.bincount(folds).max())
-        grid = grid | {"n_neighbors": sorted({min(k, fewest_rows) for k in grid["n_neighbors"]})}
+        min_rows = int(len(folds) - np.bincount(folds).max())
+        grid = grid | {"n_neighbors": sorted({min(k, min_rows) for k in grid["n_neighbors"]})}
     # The papers use accuracy on balanced groups. With few converters it tells nothing apart.
     scoring = "roc_auc" if labels.max() == 1 else "accuracy"
     search = GridSearchCV(

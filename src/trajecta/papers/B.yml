@@ -7,7 +7,7 @@ departures:
 tasks:
   normal_to_mci: {from_stage: CN, to_stage: MCI, design: retrospective}
   mci_to_dementia: {from_stage: MCI, to_stage: Dementia, design: retrospective}
-fewest_visits: 2
+min_visits: 2
 rows:
   - label: cognition
     measures: [adas13, ravlt_immediate, ravlt_perc_forgetting]

@@ -6,7 +6,7 @@ departures:
   - The noise is the mixed model's residual SD unless the file has repeat scans within a month.
 tasks:
   mci_to_dementia: {from_stage: MCI, to_stage: Dementia, design: retrospective}
-fewest_visits: 3
+min_visits: 3
 rows:
   - label: soft vote
     measures: imaging

@@ -34,7 +34,7 @@ class Protocol(Options):
     title: str
     departures: tuple[str, ...]
     tasks: dict[str, Task]
-    fewest_visits: int = 1
+    min_visits: int = 1
     needs_genotypes: bool = False
     rows: tuple[Row, ...]
     full: Size

@@ -34,9 +34,9 @@ def run_protocol(protocol: Protocol, cohort: Cohort, reduced: bool) -> dict[str,
     size = protocol.reduced if reduced else protocol.full
     if protocol.needs_genotypes and not cohort.genotypes:
         raise UserError("This protocol compares models with and without SNPs. Add --genotypes.")
-    if protocol.fewest_visits > 1:
+    if protocol.min_visits > 1:
         lengths = np.diff(cohort.offsets)
-        kept = cohort.visits[np.repeat(lengths >= protocol.fewest_visits, lengths)]
+        kept = cohort.visits[np.repeat(lengths >= protocol.min_visits, lengths)]
         cohort = replace(cohort, visits=kept.reset_index(drop=True), genotypes=None)
     inputs = {
         row.measures: cohort.histories.with_measures(_measures(row, cohort))

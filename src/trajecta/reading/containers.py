@@ -13,10 +13,10 @@ import pyarrow as pa
 from trajecta.arrays import Ints
 from trajecta.reading.delimited import delimited_table
 from trajecta.reading.files import (
-    MOST_BYTES,
-    MOST_CELLS,
-    MOST_COLUMNS,
-    MOST_WORKBOOK_BYTES,
+    MAX_BYTES,
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_WORKBOOK_BYTES,
     Cells,
     Table,
     as_utf8,
@@ -40,7 +40,7 @@ def open_tables(path: Path, known: Set[str]) -> list[Table]:
         ]
         if not files:
             raise unreadable(path, f"holds no table ({', '.join(TABLE_ENDINGS)}).")
-        require_within(path, sum(file.stat().st_size for file in files), MOST_BYTES)
+        require_within(path, sum(file.stat().st_size for file in files), MAX_BYTES)
         return [table for file in files for table in open_tables(file, known)]
     content = read_bytes(path)
     if content.startswith(b"PAR1"):
@@ -57,13 +57,13 @@ def _workbook(path: Path, content: bytes, known: Set[str]) -> list[Table]:
     try:
         parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
         unpacked = sum(part.file_size for part in parts)
-        require_within(path, unpacked, MOST_WORKBOOK_BYTES, "bytes once unpacked")
+        require_within(path, unpacked, MAX_WORKBOOK_BYTES, "bytes once unpacked")
         for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some writers state them wrongly
             rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
             if any(map(any, rows)):
                 width, text = max(map(len, rows)), io.StringIO()
-                require_within(path, width * len(rows), MOST_CELLS, "cells")
+                require_within(path, width * len(rows), MAX_CELLS, "cells")
                 csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
                 texts[sheet.title] = text.getvalue().encode()
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):
@@ -88,8 +88,8 @@ def _parquet(path: Path, content: bytes) -> Table:
     except (pa.ArrowException, OSError):
         raise unreadable(path, "is a damaged Parquet file. Export it again.") from None
     header = tuple(field.name for field in file.schema_arrow if not pa.types.is_nested(field.type))
-    require_within(path, len(header), MOST_COLUMNS, "columns")
-    require_within(path, file.metadata.num_rows * len(header), MOST_CELLS, "cells")
+    require_within(path, len(header), MAX_COLUMNS, "columns")
+    require_within(path, file.metadata.num_rows * len(header), MAX_CELLS, "cells")
 
     def load(positions: Sequence[int], findings: Findings) -> tuple[list[Cells], Ints]:
         try:

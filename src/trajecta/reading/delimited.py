@@ -18,7 +18,7 @@ from trajecta.arrays import Ints
 from trajecta.cohort.measures import header_key
 from trajecta.reading.files import (
     BLANKS,
-    MOST_COLUMNS,
+    MAX_COLUMNS,
     Cells,
     Table,
     require_within,
@@ -26,7 +26,7 @@ from trajecta.reading.files import (
 )
 from trajecta.reading.findings import READ, Findings
 
-MOST_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
 _LONGEST_ROW = 2**21
 _MOST_RAGGED_ROWS = 1000
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n|$)")
@@ -35,7 +35,7 @@ _SPACED_HEADER = re.compile(r"fsid |measure:|[lr]h\.", re.IGNORECASE)  # only Fr
 
 def delimited_table(path: Path, content: bytes, known: Set[str]) -> Table:
     """The header is the row, near the top, that holds the most `known` keys."""
-    top = islice(_LINE.finditer(content, 0, _LONGEST_ROW), MOST_TITLE_ROWS + 1)
+    top = islice(_LINE.finditer(content, 0, _LONGEST_ROW), MAX_TITLE_ROWS + 1)
     lines = [line[0] for line in top]
     if b"\0" in content[:1024]:
         raise unreadable(path, "is not a text table. Save it as CSV, TSV, xlsx or Parquet.")
@@ -49,7 +49,7 @@ def delimited_table(path: Path, content: bytes, known: Set[str]) -> Table:
                 best, row, delimiter, header = score, number, mark, cells
     if not header:
         raise unreadable(path, "has no header row: it is empty, or is not a table.")
-    require_within(path, len(header), MOST_COLUMNS, "columns")
+    require_within(path, len(header), MAX_COLUMNS, "columns")
     start = sum(map(len, lines[: row + 1]))
     if delimiter == " ":
         content = b"\n".join(b" ".join(line.split()) for line in content[start:].splitlines())

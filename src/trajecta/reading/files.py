@@ -10,10 +10,10 @@ from trajecta.arrays import Ints
 from trajecta.cohort.measures import header_key
 from trajecta.reading.findings import Findings, Problem, ReadingError
 
-MOST_BYTES = 2 * 10**9  # of text, Parquet or genotypes, a file or a folder
-MOST_WORKBOOK_BYTES = 500 * 10**6  # once unpacked
-MOST_CELLS = 5 * 10**8  # of a Parquet file, which can be far smaller than its contents
-MOST_COLUMNS = 20_000
+MAX_BYTES = 2 * 10**9  # of text, Parquet or genotypes, a file or a folder
+MAX_WORKBOOK_BYTES = 500 * 10**6  # once unpacked
+MAX_CELLS = 5 * 10**8  # of a Parquet file, which can be far smaller than its contents
+MAX_COLUMNS = 20_000
 BLANKS = ("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", ".", "-", "#N/A")
 
 Cells = Any  # a pyarrow ChunkedArray
@@ -48,7 +48,7 @@ def require_within(path: Path, size: int, limit: int, unit: str = "bytes") -> No
 def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise unreadable(path, "there is no such file.")
-    require_within(path, path.stat().st_size, MOST_BYTES)
+    require_within(path, path.stat().st_size, MAX_BYTES)
     return path.read_bytes()
 
 

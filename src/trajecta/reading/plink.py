@@ -9,7 +9,7 @@ import numpy as np
 
 from trajecta.cohort.genotypes import MISSING, Genotypes
 from trajecta.reading.files import (
-    MOST_BYTES,
+    MAX_BYTES,
     as_utf8,
     read_bytes,
     require_within,
@@ -83,7 +83,7 @@ def _bed(path: Path) -> tuple[list[str], Genotypes]:
     for file in (path, path.with_suffix(".bim"), path.with_suffix(".fam")):
         if not file.is_file():
             raise unreadable(file, "there is no such file. A .bed needs its .bim and .fam.")
-    require_within(path, path.stat().st_size * 4, MOST_BYTES, "genotypes")
+    require_within(path, path.stat().st_size * 4, MAX_BYTES, "genotypes")
     try:
         with open_bed(path, num_threads=1) as bed:
             counts = bed.read(dtype="int8", order="C")

@@ -1,18 +1,15 @@
-"""Work on a table's columns, shared among the cores that Arrow uses."""
+"""Work on a table's columns, on every core."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import pyarrow as pa
+from trajecta.threads import map_threads
 
 Result = TypeVar("Result")
-FEWEST_ROWS = 50_000  # a shorter column is done before a thread has started
+MIN_ROWS = 50_000  # a shorter column is done before a thread has started
 
 
 def by_column(work: Callable[[str], Result], names: Iterable[str], rows: int) -> dict[str, Result]:
     names = list(names)
-    if rows < FEWEST_ROWS:
-        return {name: work(name) for name in names}
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return dict(zip(names, pool.map(work, names), strict=True))
+    results = map_threads(work, names, 1 if rows < MIN_ROWS else None)
+    return dict(zip(names, results, strict=True))

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
-from trajecta.audit.consent import stored_roster
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.points import Points
 from trajecta.cohort.splits import is_test_person
@@ -20,9 +19,10 @@ from trajecta.metrics.resampling import count_people, intervals
 from trajecta.metrics.scores import squared_errors, weighted_mean
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import COHORT, data_paths
+from trajecta.registry.rosters import stored_roster
 from trajecta.registry.withdrawals import origin, sync_withdrawals, without_withdrawn
 
-FEWEST_PEOPLE = 10
+MIN_PEOPLE = 10
 RESAMPLES = 500
 
 
@@ -37,7 +37,7 @@ class Gap:
         return f"{self.estimate:+.3f} ({self.low:+.3f} to {self.high:+.3f}) on {self.people} people"
 
 
-class Strangers:
+class UnseenPeople:
     """The cohort as last assembled, less anyone who has withdrawn since."""
 
     def __init__(self, workspace: Path) -> None:
@@ -88,10 +88,10 @@ class Strangers:
         points = points.take(unseen[points.person])
         known = points.label >= 0
         people = count_people(points.person[known])
-        if people < FEWEST_PEOPLE or len(np.unique(points.label[known])) < 2:
+        if people < MIN_PEOPLE or len(np.unique(points.label[known])) < 2:
             raise UserError(
                 f"only {people} people with a known outcome were not trained on, and at least "
-                f"{FEWEST_PEOPLE}, of differing outcomes, are needed"
+                f"{MIN_PEOPLE}, of differing outcomes, are needed"
             )
         return points
 

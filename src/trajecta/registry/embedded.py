@@ -1,13 +1,13 @@
 """The default registry: MLflow's SQLite database and artifacts, in the workspace."""
 
-import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 
 EXPERIMENT = "trajecta"
@@ -80,14 +80,10 @@ class Embedded:
         from mlflow.store.db.utils import _initialize_tables
         from sqlalchemy import create_engine
 
-        self.folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder, prefix=".creating-") as scratch:
-            staged = Path(scratch, self.database.name)
+        with atomic_write(self.database, overwrite=False) as staged:
             engine = create_engine(_uri(staged))
             _initialize_tables(engine)
             engine.dispose()
-            with suppress(FileExistsError):
-                os.link(staged, self.database)
 
     def _relocate(self) -> None:
         """MLflow stores absolute paths, which a moved or copied workspace must not follow."""

@@ -14,7 +14,7 @@ from trajecta.registry.refs import load
 from trajecta.registry.store import Registry
 
 if TYPE_CHECKING:
-    from trajecta.registry.comparison import Strangers
+    from trajecta.registry.comparison import UnseenPeople
 
 CALIBRATION_TOLERANCE = 0.05
 BRIER_MARGIN = 0.005  # a Brier score may be this much worse, as long as chance explains it
@@ -57,10 +57,10 @@ class Gate:
         return load(self._registry, self._version)
 
     @cached_property
-    def _strangers(self) -> "Strangers":
-        from trajecta.registry.comparison import Strangers
+    def _unseen(self) -> "UnseenPeople":
+        from trajecta.registry.comparison import UnseenPeople
 
-        return Strangers(self._registry.workspace)
+        return UnseenPeople(self._registry.workspace)
 
     def _integrity(self) -> Verdict:
         bundle = self._bundle
@@ -121,7 +121,7 @@ class Gate:
             off = scores["mean_risk"] - scores["observed_risk"]
             verdicts.append((abs(off) <= CALIBRATION_TOLERANCE, f"{off:+.3f} cross-validated"))
         try:
-            gap = self._strangers.calibration_gap(self._bundle)
+            gap = self._unseen.calibration_gap(self._bundle)
             verdicts.append((max(gap.low, -gap.high) <= CALIBRATION_TOLERANCE, str(gap)))
         except UserError:
             if not verdicts:
@@ -141,7 +141,7 @@ class Gate:
         task, other = new.contract["task"], old.contract.get("task", {})
         if changed := [key for key in task if task[key] != other.get(key)]:
             return False, f"{ref} answers another question: its {', '.join(changed)} differs"
-        gap = self._strangers.brier_gap(self._bundle, champion)
+        gap = self._unseen.brier_gap(self._bundle, champion)
         return (
             gap.estimate <= BRIER_MARGIN and gap.low <= NEGLIGIBLE,
             f"Brier score minus that of {ref}: {gap} whom neither was trained on",

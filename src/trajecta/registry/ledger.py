@@ -14,7 +14,7 @@ from typing import Any
 from trajecta.errors import UserError, unknown_name
 
 FORMAT_VERSION = 1
-LONGEST_ENTRY = 6000  # MLflow silently cuts a longer value
+MAX_ENTRY_LENGTH = 6000  # MLflow silently cuts a longer value
 CHAMPION, CHALLENGER = "champion", "challenger"
 
 
@@ -161,9 +161,9 @@ class Ledger:
             who=who,
             previous=last.hash if last else "",
         ).sealed()
-        if len(entry.text) > LONGEST_ENTRY:
+        if len(entry.text) > MAX_ENTRY_LENGTH:
             raise UserError(
-                f"A ledger entry holds {LONGEST_ENTRY:,} characters, and this one needs "
+                f"A ledger entry holds {MAX_ENTRY_LENGTH:,} characters, and this one needs "
                 f"{len(entry.text):,}. Give a shorter reason."
             )
         return entry

@@ -15,22 +15,28 @@ MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 ATTEMPTS = 4
 
 
-def insist(write: Callable[..., Any], *arguments: Any, unless: str = "", **options: Any) -> Any:
+def with_retries(
+    write: Callable[..., Any], *arguments: Any, unless: str = "", **options: Any
+) -> Any:
     """Try `write` again if it fails, and give None if it fails with the error code `unless`.
 
     MLflow looks for a row before it inserts one, so the slower of two writers of that row fails.
     """
     from mlflow.exceptions import MlflowException
+    from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            return write(*arguments, **options)
-        except MlflowException as error:
-            if error.error_code == unless:
-                break
-            if attempt == ATTEMPTS:
-                raise
-    return None
+    def is_worth_retrying(error: BaseException) -> bool:
+        return isinstance(error, MlflowException) and error.error_code != unless
+
+    retrying = Retrying(
+        stop=stop_after_attempt(ATTEMPTS), retry=retry_if_exception(is_worth_retrying), reraise=True
+    )
+    try:
+        return retrying(write, *arguments, **options)
+    except MlflowException as error:
+        if error.error_code != unless:
+            raise
+        return None
 
 
 def mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> None:
@@ -43,11 +49,13 @@ def mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> None
     for name, versions in (marked for entry in entries for marked in entry.marked.items()):
         tags += [(name, version, WITHDRAWN_TAG, "true") for version in versions]
     for tag in tags:
-        insist(client.set_model_version_tag, *tag, unless=MISSING)
+        with_retries(client.set_model_version_tag, *tag, unless=MISSING)
     for name in {entry.name for entry in entries if entry.name and entry.alias}:
         held = ledger.models[name].aliases
         for alias in (CHAMPION, CHALLENGER):
             if alias in held:
-                insist(client.set_registered_model_alias, name, alias, held[alias], unless=MISSING)
+                with_retries(
+                    client.set_registered_model_alias, name, alias, held[alias], unless=MISSING
+                )
             else:
-                insist(client.delete_registered_model_alias, name, alias, unless=MISSING)
+                with_retries(client.delete_registered_model_alias, name, alias, unless=MISSING)

@@ -24,7 +24,7 @@ from trajecta.registry.data_sets import (
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
 from trajecta.registry.listing import summarise
-from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, insist
+from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, with_retries
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
 from trajecta.registry.store import Registry
 
@@ -135,7 +135,7 @@ def _register(
     assert registered
     if registered.version != number:  # someone else registered the same bundle meanwhile
         with registry.mlflow() as client:
-            insist(client.delete_model_version, name, number, unless=MISSING)
+            with_retries(client.delete_model_version, name, number, unless=MISSING)
     return registered
 
 
@@ -151,14 +151,14 @@ def _reserve_version(
     }
     taken = registry.read().models.get(name, Model()).versions
     with registry.mlflow() as client:
-        insist(client.create_registered_model, name, unless=EXISTS)
+        with_retries(client.create_registered_model, name, unless=EXISTS)
         root = f"{client.get_run(run).info.artifact_uri}/"
         begun = client.search_model_versions(f"run_id = '{run}'")
         reserved = next((v for v in begun if v.tags.get(TRAINED_TAG) == bundle.digest), None)
         # MLflow counts from 1 again if the model was deleted there.
         while reserved is None or str(reserved.version) in taken:
             source = f"{root}models/{name}-{secrets.token_hex(4)}"
-            reserved = insist(client.create_model_version, name, source, run, tags=tags)
+            reserved = with_retries(client.create_model_version, name, source, run, tags=tags)
     return str(reserved.version), str(reserved.source).removeprefix(root)
 
 

@@ -10,15 +10,15 @@ from hashlib import sha256
 from typing import Any
 
 from trajecta.bundle.store import Bundle
-from trajecta.registry.mirror import insist
+from trajecta.registry.mirror import with_retries
 from trajecta.registry.store import Registry
 
 CONTENT_TAG = "trajecta.content"
 BUNDLE_TAG = "trajecta.bundle."  # then a digest; the value names the bundle's model card
 LINEAGE = "lineage.json"
 PATCH = "uncommitted.patch"
-LONGEST_KEY, LONGEST_VALUE = 250, 6000  # MLflow's limits
-MOST_METRICS = 1000
+MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 250, 6000  # MLflow's limits
+MAX_METRICS = 1000
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def start_run(registry: Registry, record: RunRecord) -> str:
             DatasetInput(Dataset(name, digest, "dvc", json.dumps({"md5": digest})))
             for name, digest in record.lineage["data"].items()
         ]
-        insist(client.log_inputs, run_id, datasets)
+        with_retries(client.log_inputs, run_id, datasets)
         now = int(time.time() * 1000)
         figures = [
             Metric(key, float(value), now, 0)
@@ -66,8 +66,8 @@ def start_run(registry: Registry, record: RunRecord) -> str:
             if isinstance(value, int | float)
             and not isinstance(value, bool)
             and math.isfinite(value)
-        ][:MOST_METRICS]
-        insist(
+        ][:MAX_METRICS]
+        with_retries(
             client.log_batch,
             run_id,
             metrics=[figure for figure in figures if figure.key not in run.data.metrics],
@@ -107,7 +107,7 @@ def _settings(parameters: Mapping[str, Any]) -> dict[str, str]:
     for label, own in parameters.items():
         for key, value in _flattened(own or {}, () if "." in label else (label,)):
             text = value if isinstance(value, str) else json.dumps(value)
-            if len(text) > LONGEST_VALUE:
+            if len(text) > MAX_VALUE_LENGTH:
                 text = f"in parameters.json; sha256 {sha256(text.encode()).hexdigest()}"
             settings[key] = text
     return settings
@@ -118,4 +118,4 @@ def _flattened(nested: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, A
         for key, value in nested.items():
             yield from _flattened(value, (*path, re.sub(r"[^\w.-]", "_", str(key))))
     else:
-        yield ".".join(path)[-LONGEST_KEY:].strip("."), nested
+        yield ".".join(path)[-MAX_KEY_LENGTH:].strip("."), nested

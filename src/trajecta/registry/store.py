@@ -21,7 +21,7 @@ from trajecta.locations import find_workspace
 from trajecta.registry.code import author
 from trajecta.registry.embedded import EXPERIMENT, LEDGER_TAG, SETTLED_TAG, Embedded
 from trajecta.registry.ledger import Entry, Event, Ledger, key_of
-from trajecta.registry.mirror import insist, mirror
+from trajecta.registry.mirror import mirror, with_retries
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -80,7 +80,9 @@ class Registry:
                 # A slower writer may have overwritten a later entry's alias, so it looks again.
                 settled, ledger = len(ledger.entries), self.read()
                 if settled == len(ledger.entries):
-                    insist(client.set_tag, self.experiment.tags[LEDGER_TAG], SETTLED_TAG, settled)
+                    with_retries(
+                        client.set_tag, self.experiment.tags[LEDGER_TAG], SETTLED_TAG, settled
+                    )
         return ledger
 
     @contextmanager

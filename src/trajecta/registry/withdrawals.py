@@ -14,6 +14,7 @@ from hashlib import md5
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 from trajecta.registry.store import Registry
 
@@ -24,7 +25,7 @@ MARKER = Path("conf/base/withdrawals.txt")
 HEADER = (
     "# People who withdrew, as keyed hashes. Written by `trajecta audit withdraw`; do not edit.\n"
 )
-SHORTEST_TELLING_ID = 5
+MIN_ID_LENGTH = 5
 TOKEN = re.compile(r"[0-9a-f]{32}:[0-9a-f]{24}:[0-9a-f]{8}")
 
 
@@ -35,9 +36,8 @@ def sync_withdrawals(workspace: Path) -> list[str]:
     listed = set(TOKEN.findall(text))  # which also keeps both sides of a merge conflict
     tokens = sorted(listed.union(Registry(workspace).read().withdrawals))
     if len(tokens) > len(listed) or not text:
-        staged = marker.with_name(f".{marker.name}.{secrets.token_hex(4)}")
-        staged.write_text(HEADER + "".join(f"{token}\n" for token in tokens), encoding="utf-8")
-        staged.replace(marker)
+        with atomic_write(marker) as staged:
+            staged.write_text(HEADER + "".join(f"{token}\n" for token in tokens), encoding="utf-8")
     return tokens
 
 
@@ -54,7 +54,7 @@ def require_anonymous(paths: list[str], cohort: "Cohort") -> None:
     for subject in cohort.visits["subject"].unique() if paths else ():
         own = origin(cohort.study, subject)[1]
         # A short number or a plain word in a file's name is more likely a year or a wave.
-        if len(own) >= SHORTEST_TELLING_ID and not own.isalpha() and mentions(text, own):
+        if len(own) >= MIN_ID_LENGTH and not own.isalpha() and mentions(text, own):
             path = next(path for path in paths if mentions(path, own))
             raise UserError(
                 f"parameters.cohort.sources: {path} holds a person's id, which would be recorded "

@@ -11,13 +11,13 @@ from trajecta.features.encoder import from_npz
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.disclosure import rarest_outcome
 from trajecta.metrics.performance import Predictions
-from trajecta.report.findings import Trial
+from trajecta.report.findings import Assessment
 from trajecta.training.leaderboard import Leaderboard
 from trajecta.training.overlap import PEOPLE, Fingerprints
 from trajecta.training.study import Study, define_studies
 
 
-def internal_trial(study: Study, board: Leaderboard, smallest: int) -> Trial:
+def internal_assessment(study: Study, board: Leaderboard, smallest: int) -> Assessment:
     """On the test people or, if too few of them have an outcome, by cross-validation."""
     if rarest_outcome(replace(study.train, censorable=False))[0] < smallest:  # deaths included
         raise UserError(
@@ -29,7 +29,7 @@ def internal_trial(study: Study, board: Leaderboard, smallest: int) -> Trial:
     known = study.name, study.task, study.cohort, board.champion, bundles
     folded = Predictions(study.train, {name: e.out_of_fold[0] for name, e in entries.items()})
     if rarest_outcome(study.test)[0] < smallest:
-        return Trial(*known, "cv", folded, folded, {"Training": study.train})
+        return Assessment(*known, "cv", folded, folded, {"Training": study.train})
     tested = Predictions(study.test, {name: entry.test for name, entry in entries.items()})
     order = np.argsort(np.concatenate([study.train.rows, study.test.rows]))
     pooled = {
@@ -37,10 +37,10 @@ def internal_trial(study: Study, board: Leaderboard, smallest: int) -> Trial:
         for name in entries
     }
     parts = {"Training": study.train, "Test": study.test}
-    return Trial(*known, "test", tested, Predictions(study.points, pooled), parts)
+    return Assessment(*known, "test", tested, Predictions(study.points, pooled), parts)
 
 
-def external_trial(model: RiskModel, cohort: Cohort, smallest: int) -> Trial:
+def external_assessment(model: RiskModel, cohort: Cohort, smallest: int) -> Assessment:
     """A frozen model at every visit of `cohort` at which its task's question arises."""
     manifest = model.bundle.manifest
     if not manifest.metrics:
@@ -65,10 +65,10 @@ def external_trial(model: RiskModel, cohort: Cohort, smallest: int) -> Trial:
     name = manifest.contract["model"]
     judged = Predictions(points, {name: model.probabilities(cohort.histories, points.rows)})
     known = manifest.name, task, cohort, name, {name: model.bundle}
-    return Trial(*known, "external", judged, judged, {"Validation": points})
+    return Assessment(*known, "external", judged, judged, {"Validation": points})
 
 
-def require_strangers(model: RiskModel, cohort: Cohort, trained_on: Cohort | None) -> int:
+def require_unseen(model: RiskModel, cohort: Cohort, trained_on: Cohort | None) -> int:
     """Refuse a cohort that holds training people. Returns how many could not be looked up."""
     if trained_on:
         parameters = model.bundle.manifest.lineage["parameters"]

@@ -12,7 +12,7 @@ from trajecta.features.images import ImageEncoder
 
 BAND_YEARS = 5
 IMAGE_COLUMNS = 11
-MOST_PEOPLE = 5000  # of a group
+MAX_PEOPLE = 5000  # of a group
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def average_courses(
 ) -> Courses:
     """Each person counts once, with their visits up to their last prediction."""
     groups = {
-        name: histories.up_to(rows[:: len(rows) // MOST_PEOPLE + 1]).with_measures(measures)
+        name: histories.up_to(rows[:: len(rows) // MAX_PEOPLE + 1]).with_measures(measures)
         for name, rows in _outcome_groups(points).items()
         if len(rows) >= smallest
     }

@@ -10,7 +10,7 @@ from trajecta import __version__
 from trajecta.cohort.table import Cohort
 from trajecta.inference.risk import RiskModel
 from trajecta.report import imaging, wording
-from trajecta.report.assessments import external_trial, internal_trial, require_strangers
+from trajecta.report.assessments import external_assessment, internal_assessment, require_unseen
 from trajecta.report.evidence import as_numbers, summarise
 from trajecta.report.figures import draw
 from trajecta.report.findings import Findings, ReportSettings, examine
@@ -37,8 +37,8 @@ def run_report(
     cards: dict[str, bytes] = {}
     for study in studies:
         board = boards[study.name]
-        findings = examine(internal_trial(study, board, settings.smallest_group), settings)
-        on_test = findings.trial.basis == "test"
+        findings = examine(internal_assessment(study, board, settings.smallest_group), settings)
+        on_test = findings.assessment.basis == "test"
         added = imaging.imaging_value(study, recipe, on_test, settings.resamples)
         figures = draw(findings)
         chapters.append({"found": findings, "figures": figures, "board": board, "mri": added})
@@ -54,28 +54,31 @@ def validation_report(
     model: RiskModel, cohort: Cohort, trained_on: Cohort | None, settings: ReportSettings
 ) -> tuple[bytes, dict[str, Any]]:
     """The page, and its figures."""
-    unchecked = require_strangers(model, cohort, trained_on)
-    trial = external_trial(model, cohort, settings.smallest_group)
-    findings, shifts = examine(trial, settings), input_shift(model, trial, settings.smallest_group)
+    unchecked = require_unseen(model, cohort, trained_on)
+    assessment = external_assessment(model, cohort, settings.smallest_group)
+    findings, shifts = (
+        examine(assessment, settings),
+        input_shift(model, assessment, settings.smallest_group),
+    )
     chapter = {"found": findings, "figures": draw(findings), "shifts": shifts}
     page = _render(
         "report.html", chapters=[chapter], cohort=cohort, settings=settings, unchecked=unchecked
     )
-    identity = {"name": trial.name, "version": trial.bundle.manifest.version}
+    identity = {"name": assessment.name, "version": assessment.bundle.manifest.version}
     return page, summarise(findings) | {
-        "model": identity | {"digest": trial.bundle.digest},
+        "model": identity | {"digest": assessment.bundle.digest},
         "people_not_looked_up": unchecked,
         "shift": {name: asdict(shift) for name, shift in shifts.items()},
     }
 
 
 def _cards(findings: Findings, settings: ReportSettings) -> dict[str, bytes]:
-    trial = findings.trial
+    assessment = findings.assessment
     return {
-        f"{trial.name}.{model}.md": _render(
+        f"{assessment.name}.{model}.md": _render(
             "model_card.md", found=findings, model=model, settings=settings
         )
-        for model in trial.bundles
+        for model in assessment.bundles
     }
 
 

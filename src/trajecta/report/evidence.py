@@ -11,10 +11,10 @@ from trajecta.report.findings import Findings
 
 
 def summarise(findings: Findings) -> dict[str, Any]:
-    trial, champion = findings.trial, findings.trial.champion
+    assessment, champion = findings.assessment, findings.assessment.champion
     by_class = {
         name: {key: findings.figures[key][:, k] for key in ("precision", "recall", "f1")}
-        for k, name in enumerate(trial.judged.points.classes)
+        for k, name in enumerate(assessment.judged.points.classes)
     }
     classes = [_key(name) for name in by_class]
     shares = findings.figures["confusion"][0].round(2).tolist()
@@ -27,8 +27,8 @@ def summarise(findings: Findings) -> dict[str, Any]:
     }
     return {
         "champion": champion,
-        "basis": trial.basis,
-        "simulated": trial.simulated,
+        "basis": assessment.basis,
+        "simulated": assessment.simulated,
         "people": findings.people,
         "threshold": _number(findings.threshold),
         "models": {name: as_numbers(figures) for name, figures in findings.by_model.items()},

@@ -25,18 +25,18 @@ GROUP_COLOURS = {"converted": ORANGE, "CN": BLUE, "MCI": GREEN, "Dementia": ORAN
 
 def draw(findings: Findings) -> dict[str, bytes]:
     """By name. A figure that does not apply to the task is absent."""
-    trial, courses = findings.trial, findings.courses
+    assessment, courses = findings.assessment, findings.courses
     with house_style():
         figures = {"roc": _roc(findings), "importance": _importance(findings.importance)}
-        if trial.task.design == "prospective":
+        if assessment.task.design == "prospective":
             figures["calibration"] = _calibration(findings)
-        if trial.gives_risk:
+        if assessment.gives_risk:
             figures["decision"] = _decision(findings)
         for number, measure in enumerate(list(courses.by_measure)[:DESCRIBED_MEASURES], 1):
             figures[f"trajectory_{number}"] = _trajectory(measure, courses.by_measure[measure])
         if courses.images:
             figures["images"] = _images(courses.image_rows, courses.images)
-        return {name: to_svg(figure, trial.simulated) for name, figure in figures.items()}
+        return {name: to_svg(figure, assessment.simulated) for name, figure in figures.items()}
 
 
 def _panel(
@@ -57,7 +57,7 @@ def _in_percent(axes: Axes) -> None:
 
 
 def _colour(findings: Findings, curve: str) -> str:
-    return GROUP_COLOURS.get(curve, BLUE if curve == findings.trial.champion else GREY)
+    return GROUP_COLOURS.get(curve, BLUE if curve == findings.assessment.champion else GREY)
 
 
 def _roc(findings: Findings) -> Figure:
@@ -78,7 +78,7 @@ def _calibration(findings: Findings) -> Figure:
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     top = 0.0
     for name, curves in findings.curves.items():
-        if findings.trial.is_conversion and name != findings.trial.champion:
+        if findings.assessment.is_conversion and name != findings.assessment.champion:
             continue
         x, (y, low, high), colour = curves.predicted[0], curves.observed, _colour(findings, name)
         axes.vlines(x, low, high, color=colour, alpha=0.45, linewidth=1.4)
@@ -94,7 +94,7 @@ def _calibration(findings: Findings) -> Figure:
 def _decision(findings: Findings) -> Figure:
     figure, axes = _panel("Decision curve", "Risk at which one would act", "Net benefit")
     prevalence = findings.figures["observed_risk"][0]
-    own = findings.curves[findings.trial.champion]
+    own = findings.curves[findings.assessment.champion]
     axes.fill_between(own.thresholds, *own.net_benefit[1:], color=BLUE, alpha=0.13, linewidth=0)
     for depth, (name, curves) in enumerate(findings.curves.items()):
         x, y = np.r_[0, curves.thresholds], np.r_[prevalence, curves.net_benefit[0]]

@@ -13,14 +13,15 @@ from trajecta.cohort.tasks import Task
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.curves import Curves, trace
 from trajecta.metrics.importance import Importance, permutation_importance
-from trajecta.metrics.performance import REFERENCES, Figures, Predictions, compare
+from trajecta.metrics.performance import Figures, Predictions, compare
 from trajecta.metrics.resampling import count_people
 from trajecta.metrics.subgroups import Breakdown, break_down
 from trajecta.options import Options
 from trajecta.report.courses import Courses, average_courses
 from trajecta.report.participants import Table, cohort_table, outcome_table
-from trajecta.training.leaderboard import BASELINE
+from trajecta.training.leaderboard import BASELINE, UNCHANGED
 
+REFERENCES = (BASELINE, UNCHANGED)
 DESCRIBED_MEASURES = 6
 IMAGE_MEASURES = 14
 
@@ -35,7 +36,7 @@ class ReportSettings(Options):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Assessment:
     """Models put to the proof on one task."""
 
     name: str
@@ -67,7 +68,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Findings:
-    trial: Trial
+    assessment: Assessment
     at_risk: int
     people: int  # of those judged
     converters: int  # people with the last class as an outcome
@@ -82,45 +83,49 @@ class Findings:
 
     @property
     def figures(self) -> Figures:
-        return self.by_model[self.trial.champion]
+        return self.by_model[self.assessment.champion]
 
 
-def examine(trial: Trial, settings: ReportSettings) -> Findings:
-    cohort, points, smallest = trial.cohort, trial.judged.points, settings.smallest_group
+def examine(assessment: Assessment, settings: ReportSettings) -> Findings:
+    cohort, points, smallest = assessment.cohort, assessment.judged.points, settings.smallest_group
     # For calibrated risks, cutting at the prevalence maximises sensitivity plus specificity.
-    prevalence = trial.bundle.manifest.metrics["cv"].get("observed_risk", np.nan)
+    prevalence = assessment.bundle.manifest.metrics["cv"].get("observed_risk", np.nan)
     threshold = settings.threshold or prevalence
     fewer = settings.resamples // 4  # for what is only drawn, or comes in dozens
-    model = RiskModel(trial.bundle)
+    model = RiskModel(assessment.bundle)
     importance = permutation_importance(model, cohort.histories, points, fewer)
     measures = tuple(name for name in importance.rise if name in model.measures)
-    parts = list(trial.parts.values())
+    parts = list(assessment.parts.values())
     return Findings(
-        trial,
-        count_people(trial.everyone.points.person),
+        assessment,
+        count_people(assessment.everyone.points.person),
         count_people(points.person),
         count_people(points.person[points.label == len(points.classes) - 1]),
         threshold,
-        compare(trial.judged, settings.resamples, REFERENCES, threshold, trial.gives_risk),
-        _curves(trial, smallest, fewer),
-        break_down(cohort, trial.everyone, smallest, fewer),
+        compare(
+            assessment.judged, settings.resamples, REFERENCES, threshold, assessment.gives_risk
+        ),
+        _curves(assessment, smallest, fewer),
+        break_down(cohort, assessment.everyone, smallest, fewer),
         importance,
         outcome_table(cohort, parts, smallest),
         cohort_table(cohort, parts, measures[:DESCRIBED_MEASURES], smallest),
         average_courses(
-            cohort.histories, trial.everyone.points, measures[:IMAGE_MEASURES], smallest
+            cohort.histories, assessment.everyone.points, measures[:IMAGE_MEASURES], smallest
         ),
     )
 
 
-def _curves(trial: Trial, smallest: int, resamples: int) -> dict[str, Curves]:
-    points, by_model = trial.judged.points, trial.judged.by_model
-    if trial.is_conversion:
+def _curves(assessment: Assessment, smallest: int, resamples: int) -> dict[str, Curves]:
+    points, by_model = assessment.judged.points, assessment.judged.by_model
+    if assessment.is_conversion:
         drawn = {
-            name: (by_model[name], 1) for name in (trial.champion, BASELINE) if name in by_model
+            name: (by_model[name], 1)
+            for name in (assessment.champion, BASELINE)
+            if name in by_model
         }
     else:
-        drawn = {name: (by_model[trial.champion], k) for k, name in enumerate(points.classes)}
+        drawn = {name: (by_model[assessment.champion], k) for k, name in enumerate(points.classes)}
     return {
         name: trace(probabilities[:, outcome], points, outcome, smallest, resamples)
         for name, (probabilities, outcome) in drawn.items()

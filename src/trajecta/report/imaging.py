@@ -14,7 +14,7 @@ from trajecta.training.recipes import Recipe
 from trajecta.training.study import Study
 
 WITHOUT, WITH = "cognition", "cognition_and_mri"
-MOST_TRAINING_PEOPLE = 5000
+MAX_TRAINING_PEOPLE = 5000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def imaging_value(study: Study, recipe: Recipe, on_test: bool, resamples: int) -
     by_inputs: dict[str, Floats] = {name: np.empty(shape) for name in trainers}
     try:
         for seen, held in splits:
-            sample = seen.take(sample_people(seen, MOST_TRAINING_PEOPLE))
+            sample = seen.take(sample_people(seen, MAX_TRAINING_PEOPLE))
             for name, trainer in trainers.items():
                 by_inputs[name][held] = trainer.fit_and_predict(sample, points.rows[held])
     except UserError as error:

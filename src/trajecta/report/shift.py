@@ -7,7 +7,7 @@ import numpy as np
 from trajecta.features.ranges import input_table
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.resampling import count_people
-from trajecta.report.findings import Trial
+from trajecta.report.findings import Assessment
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Shift:
     outside_range: float | None = None  # the share that prediction would flag
 
 
-def input_shift(model: RiskModel, trial: Trial, smallest: int) -> dict[str, Shift]:
+def input_shift(model: RiskModel, assessment: Assessment, smallest: int) -> dict[str, Shift]:
     """By input, furthest first. Like the training summary, it covers visits while at risk."""
-    own, _ = trial.cohort.histories.around(trial.judged.points.rows)
+    own, _ = assessment.cohort.histories.around(assessment.judged.points.rows)
     ranges, table = model.ranges, input_table(own.with_measures(model.measures))
     unusual, shifts = ranges.unusual(table), {}
     for column in np.flatnonzero(~np.isnan(ranges.mean)):

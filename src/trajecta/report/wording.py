@@ -8,7 +8,7 @@ import numpy as np
 from trajecta.cohort.tasks import Task
 from trajecta.metrics.performance import Figures
 from trajecta.metrics.resampling import Interval
-from trajecta.report.findings import Trial
+from trajecta.report.findings import Assessment
 
 STAGE_NAMES = {"CN": "normal cognition", "MCI": "MCI", "Dementia": "dementia"}
 NOTICE = "This is research software and not a medical device. Do not use it for a patient's care."
@@ -40,12 +40,12 @@ def question(task: Task) -> str:
     return f"From {STAGE_NAMES[task.from_stage]} to {STAGE_NAMES[task.to_stage]} {when}"
 
 
-def basis(trial: Trial) -> str:
-    if trial.basis == "test":
+def basis(assessment: Assessment) -> str:
+    if assessment.basis == "test":
         return "Figures are for test people, who had no part in training or choosing the model."
-    if trial.basis == "external":
+    if assessment.basis == "external":
         return "Figures are for another cohort, with the model frozen."
-    held_out = trial.bundle.manifest.lineage["parameters"]["split"]["test_fraction"]
+    held_out = assessment.bundle.manifest.lineage["parameters"]["split"]["test_fraction"]
     why = "Too few test people have an outcome" if held_out else "No test people were set aside"
     return (
         f"{why}, so figures are cross-validated on the training people. The winner was chosen on "

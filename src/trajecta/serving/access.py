@@ -36,7 +36,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Gate:
+class AccessControl:
     """`methods` gives each path's method. `public` paths hold no data and need no token."""
 
     def __init__(
@@ -46,7 +46,7 @@ class Gate:
         self.methods = methods | dict.fromkeys(PROBES, "GET")
         self.public = public | PROBES
         self.token = settings.api_token and settings.api_token.encode()
-        self.most_requests = settings.max_requests
+        self.max_requests = settings.max_requests
         self.requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -77,7 +77,7 @@ class Gate:
         method = self.methods[path]
         if scope.get("method", "").replace("HEAD", "GET") != method:
             return refusal(405, f"{path} takes {method}.", {"Allow": method})
-        if method == "POST" and self.requests >= self.most_requests:
+        if method == "POST" and self.requests >= self.max_requests:
             return busy()
         return None
 

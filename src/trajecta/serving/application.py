@@ -1,4 +1,4 @@
-"""BentoML's application, behind the gate and with this project's own handlers."""
+"""BentoML's application, behind access control and with this project's own handlers."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from trajecta.serving.access import Gate
+from trajecta.serving.access import AccessControl
 from trajecta.serving.endpoint import Bodies, Endpoint
 from trajecta.serving.openapi import describe_api
 from trajecta.serving.settings import ServiceSettings
@@ -28,7 +28,7 @@ PAGE_HEADERS = {
 
 
 class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
-    """Every way of starting the service builds it here, so none can skip the gate."""
+    """Every way of starting the service builds it here, so none can skip access control."""
 
     @property
     def openapi_spec(self) -> Any:
@@ -58,7 +58,9 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
             Route("/models", _catalogue),
         ]
         readable = dict.fromkeys((*public, "/models", "/metrics", "/schema.json"), "GET")
-        return Gate(app, settings, readable | dict.fromkeys(endpoints, "POST"), set(public))
+        return AccessControl(
+            app, settings, readable | dict.fromkeys(endpoints, "POST"), set(public)
+        )
 
 
 async def _page(request: Request) -> Response:

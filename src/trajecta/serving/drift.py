@@ -8,7 +8,7 @@ from trajecta.cohort.histories import Histories
 from trajecta.features.ranges import InputRanges, input_table
 
 WINDOW = 100
-FEWEST = 10  # a mean of fewer people would come close to giving their values away
+MIN_PEOPLE = 10  # a mean of fewer people would come close to giving their values away
 
 
 class Drift:
@@ -35,7 +35,7 @@ class Drift:
         people = [np.frombuffer(own, np.float32).reshape(-1, width) for own in window]
         measured = np.sum([~np.isnan(own).all(axis=0) for own in people], axis=0)
         table = np.concatenate(people)
-        values = np.where(measured >= FEWEST, (~np.isnan(table)).sum(axis=0), np.nan)
+        values = np.where(measured >= MIN_PEOPLE, (~np.isnan(table)).sum(axis=0), np.nan)
         mean = np.nansum(table, axis=0, dtype=np.float64) / values
         statistics = {
             "shift": (mean - ranges.mean) / np.where(ranges.sd > 0, ranges.sd, np.nan),

@@ -24,37 +24,37 @@ from trajecta.serving.served_models import NotServedError
 logger = logging.getLogger(__name__)
 
 SMALL_BYTES = 2**17  # parsed in about a millisecond
-LARGEST_HELD = 4  # bodies of the largest size, or more smaller ones
-MOST_LISTED = 10
-MOST_PROBLEMS = 10_000  # listing even a few means first building them all
-LONGEST_ERROR = 10_000
+MAX_HELD_BODIES = 4  # bodies of the largest size, or more smaller ones
+MAX_LISTED = 10
+MAX_PROBLEMS = 10_000  # listing even a few means first building them all
+MAX_ERROR_LENGTH = 10_000
 
 
 @dataclass
 class Bodies:
     """The limits on one request's body, and on those that a worker holds at once."""
 
-    most_bytes: int
+    max_bytes: int
     held: int = 0
 
     async def read(self, request: Request, body: bytearray) -> Response | None:
         """Fill `body`, or give the refusal."""
-        if int(request.headers.get("content-length", 0)) > self.most_bytes:
+        if int(request.headers.get("content-length", 0)) > self.max_bytes:
             return self._too_large()
         try:
             async for chunk in request.stream():
                 body += chunk
                 self.held += len(chunk)
-                if len(body) > self.most_bytes:
+                if len(body) > self.max_bytes:
                     return self._too_large()
-                if len(body) > SMALL_BYTES and self.held > LARGEST_HELD * self.most_bytes:
+                if len(body) > SMALL_BYTES and self.held > MAX_HELD_BODIES * self.max_bytes:
                     return busy()
         except ClientDisconnect:
             return refusal(400, "The body ended early.")
         return None
 
     def _too_large(self) -> Response:
-        return refusal(413, f"The body is over {self.most_bytes:,} bytes. Send it in parts.")
+        return refusal(413, f"The body is over {self.max_bytes:,} bytes. Send it in parts.")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Endpoint:
             answer = await self._run(quick, self._answer, question)
         except UserError as error:
             status = 404 if isinstance(error, NotServedError) else 400
-            return refusal(status, str(error)[:LONGEST_ERROR])
+            return refusal(status, str(error)[:MAX_ERROR_LENGTH])
         except Exception as error:
             # The message is left out, because it may quote a patient's values.
             frames = "".join(traceback.format_tb(error.__traceback__))
@@ -104,10 +104,10 @@ class Endpoint:
 
 
 def _problems(error: ValidationError) -> str:
-    if error.error_count() > MOST_PROBLEMS:
+    if error.error_count() > MAX_PROBLEMS:
         return f"body: {error.error_count():,} fields are wrong. Compare it with /docs.json."
     return "\n".join(
         f"{'.'.join(map(str, problem['loc']))[:300] or 'body'}: "
         f"{problem['msg'].removeprefix('Value error, ')}"
-        for problem in error.errors(include_url=False, include_input=False)[:MOST_LISTED]
+        for problem in error.errors(include_url=False, include_input=False)[:MAX_LISTED]
     )

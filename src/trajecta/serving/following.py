@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 from trajecta.registry.ledger import Ledger, Version
 from trajecta.registry.refs import export_bundle, is_folder, open_model, resolve
@@ -88,9 +89,9 @@ class Follower:
         except Exception as error:
             shutil.rmtree(copy)
             raise UserError(f"{version.ref} was not taken up: {error}") from error
-        previous, staged = link.exists() and link.resolve(), self.folder / ".link"
-        staged.symlink_to(copy)
-        staged.replace(link)
+        previous = link.exists() and link.resolve()
+        with atomic_write(link) as staged:
+            staged.symlink_to(copy)
         if previous:
             shutil.rmtree(previous)
 

@@ -19,9 +19,9 @@ from trajecta.cohort.measures import SIDES, canonical_name
 from trajecta.errors import UserError
 from trajecta.serving.people import Person, Visit
 
-MOST_VISITS_IN_ALL = 20_000
-MOST_GENOTYPES = 20_000_000  # people times SNPs
-MOST_UNKNOWN = 5000
+MAX_VISITS_IN_ALL = 20_000
+MAX_GENOTYPES = 20_000_000  # people times SNPs
+MAX_UNKNOWN = 5000
 
 Values = dict[str, float | None]
 
@@ -40,8 +40,8 @@ class PeopleReader:
     def read(self, people: list[Person]) -> tuple[Histories, list[str]]:
         """The histories, and the keys of the visits that are not known."""
         offsets = np.array([0, *accumulate(len(person.visits) for person in people)])
-        if offsets[-1] > MOST_VISITS_IN_ALL:
-            raise UserError(f"subjects: send at most {MOST_VISITS_IN_ALL:,} visits at once.")
+        if offsets[-1] > MAX_VISITS_IN_ALL:
+            raise UserError(f"subjects: send at most {MAX_VISITS_IN_ALL:,} visits at once.")
         _require_distinct(people)
         visits, personal = [], []
         for person in people:
@@ -78,8 +78,8 @@ class PeopleReader:
     def _unknown(self, recorded: list[Values]) -> set[str]:
         strange = (values for values in recorded if not self._known.issuperset(values))
         unknown = {key for values in strange for key in values} - self._known
-        if len(unknown) > MOST_UNKNOWN:
-            raise UserError(f"visits: over {MOST_UNKNOWN:,} keys are unknown. Leave them out.")
+        if len(unknown) > MAX_UNKNOWN:
+            raise UserError(f"visits: over {MAX_UNKNOWN:,} keys are unknown. Leave them out.")
         return unknown
 
 
@@ -133,8 +133,8 @@ def _genotypes(people: list[Person]) -> Genotypes | None:
     snps = tuple(dict.fromkeys(name for person in people for name in person.genotypes or ()))
     if not snps:
         return None
-    if len(people) * len(snps) > MOST_GENOTYPES:
-        raise UserError(f"genotypes: people times SNPs may be at most {MOST_GENOTYPES:,}.")
+    if len(people) * len(snps) > MAX_GENOTYPES:
+        raise UserError(f"genotypes: people times SNPs may be at most {MAX_GENOTYPES:,}.")
     if len({name.rpartition("_")[0] for name in snps} - {""}) < len(snps):
         raise UserError(
             "genotypes: name each SNP as `<id>_<counted allele>`, such as rs429358_C, and count "

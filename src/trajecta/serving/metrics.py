@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from trajecta.serving.risks import ServedRisk
-from trajecta.serving.served_models import Shelf
+from trajecta.serving.served_models import ServedModels
 
 DRIFT = {
     "shift": "Mean of recent visits less the training mean, in training standard deviations.",
@@ -16,16 +16,16 @@ DRIFT = {
 }
 
 
-def shelf_metrics(shelf: Shelf) -> str:
-    return generate_latest(_Gauges(shelf)).decode()
+def model_metrics(served: ServedModels) -> str:
+    return generate_latest(_Gauges(served)).decode()
 
 
 class _Gauges(Collector):
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf = shelf
+    def __init__(self, served: ServedModels) -> None:
+        self.served = served
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        models, refused = self.shelf.models, self.shelf.refused
+        models, refused = self.served.models, self.served.refused
         info = _gauge("model_info", "The versions being served.", "version", "digest")
         stale = _gauge("bundle_refused", "1 if the model's bundle on disk could not be loaded.")
         risk = _gauge("mean_risk", "Mean risk of recent people.")

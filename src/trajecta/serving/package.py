@@ -6,7 +6,6 @@ It is put together from a list, so nothing else in a workspace can enter either 
 import json
 import os
 import shutil
-import tempfile
 import tomllib
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from typing import Any
 
 import yaml
 
+from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, TEMPLATE_ROOT
 from trajecta.registry.refs import champions, export_bundle
@@ -31,16 +31,11 @@ def write_package(refs: Sequence[str], folder: Path, allow_rows: bool) -> list[d
     refs = refs or [f"{name}/{live}" for name, live in champions().items()]
     if not refs:
         raise UserError("The registry has no champion to package. Use `trajecta run` first.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".packaging-") as scratch:
-        staged = Path(scratch, "new")
+    with atomic_write(folder) as staged:
         models = [_add_bundle(ref, staged / "bundles", allow_rows) for ref in refs]
         _add_code(staged)
         contents = {"format_version": FORMAT_VERSION, "models": models}
         (staged / CONTENTS).write_text(json.dumps(contents, indent=2), encoding="utf-8")
-        if folder.exists():
-            folder.rename(Path(scratch, "old"))
-        staged.rename(folder)
     return models
 
 

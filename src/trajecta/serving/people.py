@@ -9,7 +9,7 @@ from trajecta.cohort.histories import STAGES
 from trajecta.cohort.measures import DIAGNOSIS_LABELS, SEX_LABELS, name_key
 from trajecta.inference.messages import Message, Text
 
-MOST_VISITS = 200
+MAX_VISITS = 200
 UNREAD = "Accepted so that a table's rows can be sent whole. No model reads it."
 
 # Bounded so that it fits the float32 that models read.
@@ -51,11 +51,12 @@ class Visit(Personal):
     event_age: Number | None = Field(None, description=UNREAD)
     death_age: Number | None = Field(None, description=UNREAD)
     followup_age: Number | None = Field(None, description=UNREAD)
+    alive_age: Number | None = Field(None, description=UNREAD)
 
 
 class Person(Personal):
     subject: Text = Field(min_length=1)
-    visits: list[Visit] = Field(min_length=1, max_length=MOST_VISITS, fail_fast=True)
+    visits: list[Visit] = Field(min_length=1, max_length=MAX_VISITS, fail_fast=True)
     genotypes: dict[Text, Count | None] | None = Field(
         None, description="Allele counts by `<id>_<counted allele>`, as in PLINK's .raw files."
     )

@@ -2,14 +2,14 @@
 
 from pydantic import Field, field_validator
 
-from trajecta.inference.latent import MOST_AGES
+from trajecta.inference.latent import MAX_AGES
 from trajecta.inference.messages import Answer, Message, Question, Text, example
 from trajecta.serving.people import Number, Person
 
-MOST_PEOPLE = 1000
-MOST_EXPLAINED = 10  # each takes one prediction a measure
-MOST_EXPLAINED_VISITS = 300
-MOST_RECONSTRUCTED = 20
+MAX_PEOPLE = 1000
+MAX_EXPLAINED = 10  # each takes one prediction a measure
+MAX_EXPLAINED_VISITS = 300
+MAX_RECONSTRUCTED = 20
 QUICK_PEOPLE = 4
 PERSON = {
     "subject": "s1",
@@ -21,7 +21,7 @@ PERSON = {
 class People(Question):
     model_config = example({"subjects": [PERSON]})
 
-    subjects: list[Person] = Field(min_length=1, max_length=MOST_PEOPLE, fail_fast=True)
+    subjects: list[Person] = Field(min_length=1, max_length=MAX_PEOPLE, fail_fast=True)
 
     @property
     def is_quick(self) -> bool:
@@ -31,15 +31,15 @@ class People(Question):
 class PeopleToExplain(Question):
     model_config = example({"subjects": [PERSON], "count": 3})
 
-    subjects: list[Person] = Field(min_length=1, max_length=MOST_EXPLAINED, fail_fast=True)
+    subjects: list[Person] = Field(min_length=1, max_length=MAX_EXPLAINED, fail_fast=True)
     count: int = Field(5, ge=1, le=50, description="The most drivers to give for each person.")
 
     @field_validator("subjects")
     @classmethod
     def _fit_in_memory(cls, people: list[Person]) -> list[Person]:
-        if len(people) * max(len(person.visits) for person in people) > MOST_EXPLAINED_VISITS:
+        if len(people) * max(len(person.visits) for person in people) > MAX_EXPLAINED_VISITS:
             raise ValueError(
-                f"People times their most visits may be at most {MOST_EXPLAINED_VISITS}. "
+                f"People times their most visits may be at most {MAX_EXPLAINED_VISITS}. "
                 "Send fewer people"
             )
         return people
@@ -48,8 +48,8 @@ class PeopleToExplain(Question):
 class PeopleToReconstruct(Question):
     model_config = example({"subjects": [PERSON], "ages": [73, 75], "measures": ["mmse"]})
 
-    subjects: list[Person] = Field(min_length=1, max_length=MOST_RECONSTRUCTED, fail_fast=True)
-    ages: list[Number] = Field(min_length=1, max_length=MOST_AGES)
+    subjects: list[Person] = Field(min_length=1, max_length=MAX_RECONSTRUCTED, fail_fast=True)
+    ages: list[Number] = Field(min_length=1, max_length=MAX_AGES)
     measures: list[Text] | None = Field(None, min_length=1, max_length=500, description="Or all.")
 
 

@@ -23,7 +23,7 @@ class NotServedError(UserError):
     """A model that this service does not hold."""
 
 
-class Shelf:
+class ServedModels:
     """A model takes its subfolder's name. One thread refreshes while any number read."""
 
     def __init__(self, folder: Path, public_key: Path | None = None) -> None:

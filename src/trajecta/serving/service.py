@@ -13,9 +13,9 @@ from trajecta.memory.equivalence import messages as equivalence
 from trajecta.memory.tournament import messages as tournament
 from trajecta.serving import risk_messages
 from trajecta.serving.application import GuardedService
-from trajecta.serving.metrics import shelf_metrics
+from trajecta.serving.metrics import model_metrics
 from trajecta.serving.risks import ServedRisk
-from trajecta.serving.served_models import Shelf
+from trajecta.serving.served_models import ServedModels
 from trajecta.serving.settings import ServiceSettings
 
 
@@ -35,17 +35,17 @@ class Trajecta:
         if settings.bundles is None:
             raise UserError("Set TRAJECTA_BUNDLES to a folder of bundles, or use `trajecta serve`.")
         self.log = PredictionLog.from_environment()
-        self.shelf = Shelf(settings.bundles, settings.public_key)
-        self.shelf.refresh()
+        self.served = ServedModels(settings.bundles, settings.public_key)
+        self.served.refresh()
         self._stop = threading.Event()
         arguments = settings.poll_seconds, self._stop
-        threading.Thread(target=self.shelf.follow, args=arguments, daemon=True).start()
+        threading.Thread(target=self.served.follow, args=arguments, daemon=True).start()
 
     async def __is_ready__(self) -> bool:
-        return bool(self.shelf.models)
+        return bool(self.served.models)
 
     def __metrics__(self, content: str) -> str:
-        return content + shelf_metrics(self.shelf)
+        return content + model_metrics(self.served)
 
     @bentoml.on_shutdown
     def stop_following(self) -> None:
@@ -55,36 +55,36 @@ class Trajecta:
         models = [
             vars(model.identity)
             | {"served_as": name, "kind": model.kind, "details": model.describe()}
-            for name, model in sorted(self.shelf.models.items())
+            for name, model in sorted(self.served.models.items())
         ]
         return Catalogue.model_validate({"models": models, "protocols": equivalence.protocols()})
 
     @bentoml.api
     def predict(self, question: risk_messages.People, /) -> risk_messages.Predictions:
         """Each person's risk at their latest visit."""
-        return self.shelf.get(ServedRisk, question.model).predict(question, self.log)
+        return self.served.get(ServedRisk, question.model).predict(question, self.log)
 
     @bentoml.api
     def explain(self, question: risk_messages.PeopleToExplain, /) -> risk_messages.Explanations:
         """Each person's risk, with the measures that moved it most."""
-        return self.shelf.get(ServedRisk, question.model).explain(question, self.log)
+        return self.served.get(ServedRisk, question.model).explain(question, self.log)
 
     @bentoml.api
     def embed(self, question: risk_messages.People, /) -> risk_messages.Embeddings:
         """Each person's history as an autoencoder's fixed-length vector."""
-        return self.shelf.get(ServedRisk, question.model).embed(question)
+        return self.served.get(ServedRisk, question.model).embed(question)
 
     @bentoml.api
     def reconstruct(
         self, question: risk_messages.PeopleToReconstruct, /
     ) -> risk_messages.Reconstructions:
         """An autoencoder's values of each person's measures at the given ages."""
-        return self.shelf.get(ServedRisk, question.model).reconstruct(question)
+        return self.served.get(ServedRisk, question.model).reconstruct(question)
 
     @bentoml.api(route="/memory/recall")
     def recall(self, question: tournament.Cues, /) -> tournament.Recalls:
         """The stored sequences that hold the cues."""
-        return self.shelf.get(tournament.ServedMemory, question.model).recall(question)
+        return self.served.get(tournament.ServedMemory, question.model).recall(question)
 
     @bentoml.api(route="/memory/simulate")
     def simulate_memory(self, question: tournament.MemorySimulation, /) -> tournament.MemoryScores:
@@ -94,7 +94,7 @@ class Trajecta:
     @bentoml.api(route="/equivalence/trials")
     def trials(self, question: equivalence.Trials, /) -> equivalence.Choices:
         """Trained agents' chance of each choice in test trials."""
-        return self.shelf.get(equivalence.ServedAgents, question.model).trials(question)
+        return self.served.get(equivalence.ServedAgents, question.model).trials(question)
 
     @bentoml.api(route="/equivalence/simulate")
     def simulate_equivalence(self, question: equivalence.Experiment, /) -> equivalence.Summary:

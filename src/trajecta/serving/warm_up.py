@@ -8,9 +8,9 @@ import sys
 from trajecta.serving.service import Trajecta
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     service = Trajecta()
-    if service.shelf.refused or not service.shelf.models:
+    if service.served.refused or not service.served.models:
         sys.exit("The bundles cannot be served. Make them again with `trajecta package`.")
     for simulate in (service.simulate_memory, service.simulate_equivalence):
         question = simulate.__annotations__["question"]
@@ -18,4 +18,4 @@ def rehearse() -> None:
 
 
 if __name__ == "__main__":
-    rehearse()
+    warm_up()

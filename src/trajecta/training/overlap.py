@@ -20,8 +20,8 @@ from trajecta.cohort.measures import is_imaging
 
 PEOPLE = "people.npz"
 SHARP_BITS = 7  # for one value, at most
-MOST_VALUES = 2_000_000  # a larger cohort has fewer of its measures fingerprinted, scans last
-FEWEST_MEASURES = 12
+MAX_VALUES = 2_000_000  # a larger cohort has fewer of its measures fingerprinted, scans last
+MIN_MEASURES = 12
 CORRECTED = 0.05  # the share of a known visit's values that may have been edited since
 COINCIDENCE_MARGIN = 1.5  # people of one age are more alike than two picked at random
 ODDS = 1000  # strangers reach such odds by chance less than once in as many tries
@@ -44,7 +44,7 @@ class Fingerprints:
     def fit(cls, histories: Histories, people: Ints, sharp: bool = False) -> Self:
         """From all of `people`'s visits. A `sharp` filter gives values away: never store it."""
         histories = histories.up_to(histories.latest[np.unique(people)])
-        count = max(FEWEST_MEASURES, MOST_VALUES // len(histories.age))
+        count = max(MIN_MEASURES, MAX_VALUES // len(histories.age))
         histories = histories.with_measures(
             tuple(sorted(histories.measures, key=is_imaging)[:count])
         )

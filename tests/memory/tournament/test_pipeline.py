@@ -5,7 +5,7 @@ from kedro.io import DataCatalog, MemoryDataset
 from kedro.runner import SequentialRunner
 
 from trajecta.memory.tournament.bundle import RecallRequest, StoredMemory
-from trajecta.memory.tournament.simulation import Study
+from trajecta.memory.tournament.simulation import RecallExperiment
 from trajecta.pipelines.memory import create_pipeline
 
 PARAMETERS = Path(__file__).parents[3] / "conf/base/parameters_memory.yml"
@@ -26,6 +26,6 @@ def test_the_pipeline_bundles_the_memory_that_it_measured():
     assert sum(map(len, bundle.files.values())) < 2_000_000
     assert outputs["memory_plot"].load().startswith(b"\x89PNG")
 
-    sequence = Study(**manifest.lineage["parameters"]).sequences()[-1].tolist()
+    sequence = RecallExperiment(**manifest.lineage["parameters"]).sequences()[-1].tolist()
     (answer,) = StoredMemory(bundle).recall(RecallRequest(cues=[sequence[50:62]]))
     assert answer["sequence"] == sequence

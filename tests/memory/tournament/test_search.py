@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numba.core import config
 
 from tests.memory.tournament.plain import PlainNetwork
 from trajecta.errors import UserError
@@ -140,10 +139,10 @@ def test_results_do_not_depend_on_threads(full, monkeypatch):
     def recall(_=None):
         return [memory.recall(sequences[:200, :12], 100, m).sequences for m in ("search", "cache")]
 
-    monkeypatch.setattr(config, "NUMBA_NUM_THREADS", 1)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
     alone = recall()
     links = holding(sequences).links
-    monkeypatch.setattr(config, "NUMBA_NUM_THREADS", 3)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
     np.testing.assert_array_equal(holding(sequences).links, links)
     with ThreadPoolExecutor(3) as callers:
         for together in callers.map(recall, range(3)):

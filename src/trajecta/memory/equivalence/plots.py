@@ -14,7 +14,7 @@ from trajecta.memory.equivalence.experiments import EXPERIMENTS, Run
 
 Summary = dict[str, Any]
 
-MOST_ANNOTATED = 10  # categories whose numbers still fit their cells
+MAX_ANNOTATED = 10  # categories whose numbers still fit their cells
 COLOUR = "#2171b5"
 
 
@@ -100,7 +100,7 @@ def _accuracy_map(panel: Axes, summary: Summary, value: str, title: str) -> None
     _heat_map(panel, table, categories, title)
     panel.images[0].set_clim(summary["chance"], 1)
     panel.set(xlabel="Comparison (trained relations in bold)", ylabel="Sample")
-    if len(categories) > MOST_ANNOTATED:
+    if len(categories) > MAX_ANNOTATED:
         panel.figure.colorbar(panel.images[0], ax=panel, shrink=0.8)
         return
     for (y, x), row in zip(np.ndindex(table.shape), rows, strict=True):

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
 from trajecta.memory.equivalence.choice import all_test_trials, network_weights, relation_accuracy
@@ -21,6 +19,7 @@ from trajecta.memory.equivalence.training import (
     make_schedule,
     train,
 )
+from trajecta.threads import map_threads
 
 CHUNK_AGENTS = 128  # their networks stay in the processor's cache
 CHUNK_STEPS = 50_000_000  # under a second, so that progress is reported and a stop is prompt
@@ -60,14 +59,8 @@ def simulate(
         accuracy[chunk] = relation_accuracy(weights[chunk], trials, settings)
         return len(seeds[chunk])
 
-    # Plain threads over kernels that release the GIL: Numba's own pool may be neither safe to
-    # call from a server's threads nor safe across a fork.
-    pool = ThreadPoolExecutor(threads or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    try:
-        for finished in pool.map(run_chunk, range(0, settings.agents, size)):
-            on_progress(finished)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for finished in map_threads(run_chunk, range(0, settings.agents, size), threads):
+        on_progress(finished)
 
     mastered = blocks[:, -1] > 0
     tested = slice(None) if mastered.all() else mastered  # a slice copies nothing

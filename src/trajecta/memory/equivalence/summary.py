@@ -9,12 +9,12 @@ from trajecta.arrays import Array
 from trajecta.memory.equivalence.relations import DERIVED, KINDS, Relation, relations
 from trajecta.memory.equivalence.result import Population
 
-FEWEST_FOR_INTERVAL = 30  # below this the normal approximation is too narrow
+MIN_FOR_INTERVAL = 30  # below this the normal approximation is too narrow
 
 
 def mean_interval(values: Array, low: float = 0, high: float = 1) -> list[float] | None:
     """The 95% interval of the mean over agents, kept within the possible range."""
-    if len(values) < FEWEST_FOR_INTERVAL:
+    if len(values) < MIN_FOR_INTERVAL:
         return None
     mean, margin = values.mean(), 1.96 * values.std(ddof=1) / len(values) ** 0.5
     return [float(max(low, mean - margin)), float(min(high, mean + margin))]

@@ -11,7 +11,7 @@ from trajecta.errors import UserError
 from trajecta.memory.tournament.network import TournamentMemory
 from trajecta.memory.tournament.retrieval import Method, MethodOptions
 from trajecta.memory.tournament.simulation import Simulation, simulate
-from trajecta.memory.tournament.symbols import LONGEST
+from trajecta.memory.tournament.symbols import MAX_LENGTH
 from trajecta.memory.tournament.units import Unit, from_symbols, to_symbols
 from trajecta.options import Options
 
@@ -19,25 +19,25 @@ GRAPH = "memory.onnx"
 CODING_VERSION = 1  # of the links' layout, the check symbols and the precoding
 
 # What one request may ask. A step reads `degree` rows of links, so work is counted in words read.
-MOST_WORDS = 1_200_000_000
-MOST_CUES = 100
-MOST_CUE_LENGTH = 50_000
-MOST_SIMULATED_SYMBOLS = 2_000_000
-MOST_SIMULATED_BYTES = 8 * 2**20
-MOST_SIMULATED_STEPS = 25_000_000
-MOST_SIMULATED_SECONDS = 15
+MAX_WORDS = 1_200_000_000
+MAX_CUES = 100
+MAX_CUE_LENGTH = 50_000
+MAX_SIMULATED_SYMBOLS = 2_000_000
+MAX_SIMULATED_BYTES = 8 * 2**20
+MAX_SIMULATED_STEPS = 25_000_000
+MAX_SIMULATED_SECONDS = 15
 
 
 class RecallOptions(Options):
     method: Method = "search"
     from_start: bool = False  # search only for sequences that start with the cue
-    length: int | None = Field(None, ge=1, le=LONGEST)  # search finds it if it is left out
+    length: int | None = Field(None, ge=1, le=MAX_LENGTH)  # search finds it if it is left out
     most_matches: int = Field(5, ge=2, le=20)
     seed: int = Field(0, ge=0)
 
 
 class RecallRequest(RecallOptions):
-    cues: list[str | list[StrictInt]] = Field(min_length=1, max_length=MOST_CUES)
+    cues: list[str | list[StrictInt]] = Field(min_length=1, max_length=MAX_CUES)
 
 
 class StoredMemory:
@@ -73,13 +73,11 @@ class StoredMemory:
             raise UserError(f"length is at most {longest}, that of the longest stored sequence.")
         layout, states = self.network.layout, len(self.network.table)
         searching = MethodOptions().steps_for(longest) * layout.degree * layout.shape[3]
-        most = max(1, MOST_WORDS // (searching + 2 * states * layout.clusters))
+        most = max(1, MAX_WORDS // (searching + 2 * states * layout.clusters))
         if len(request.cues) > most:
             raise UserError(f"This memory is large. Give at most {most} cues at once.")
-        if sum(map(len, request.cues)) > MOST_CUE_LENGTH:
-            raise UserError(
-                f"Shorten the cues to {MOST_CUE_LENGTH:,} characters or symbols in all."
-            )
+        if sum(map(len, request.cues)) > MAX_CUE_LENGTH:
+            raise UserError(f"Shorten the cues to {MAX_CUE_LENGTH:,} characters or symbols in all.")
         return self.answer([self._symbols(cue) for cue in request.cues], request)
 
     def answer(self, cues: list[Any], options: RecallOptions) -> list[dict[str, Any]]:
@@ -130,10 +128,10 @@ class SmallSimulation(Simulation):
         steps = min(self.trials, self.stored) * max(self.steps_for(self.length), self.length)
         words = steps * self.degree * self.shape[3]
         for what, amount, limit in (
-            ("stored times length", self.stored * self.length, MOST_SIMULATED_SYMBOLS),
-            ("the network's size in bytes", self.nbytes, MOST_SIMULATED_BYTES),
-            ("trials times budget", steps, MOST_SIMULATED_STEPS),
-            ("trials times budget times degree times alphabet / 64", words, MOST_WORDS),
+            ("stored times length", self.stored * self.length, MAX_SIMULATED_SYMBOLS),
+            ("the network's size in bytes", self.nbytes, MAX_SIMULATED_BYTES),
+            ("trials times budget", steps, MAX_SIMULATED_STEPS),
+            ("trials times budget times degree times alphabet / 64", words, MAX_WORDS),
         ):
             if amount > limit:
                 raise ValueError(
@@ -144,7 +142,7 @@ class SmallSimulation(Simulation):
 
 
 def run_simulation(
-    simulation: SmallSimulation, seconds: float = MOST_SIMULATED_SECONDS
+    simulation: SmallSimulation, seconds: float = MAX_SIMULATED_SECONDS
 ) -> list[dict[str, Any]]:
     """Each method's score. No method starts after `seconds`, and the limits bound each one."""
     deadline = time.monotonic() + seconds

@@ -22,7 +22,7 @@ STATES_PER_SYMBOL = 256
 FIRST_STATES = 1024
 # Longer sequences start from state 0. They are too few to crowd an opening, and a walk back
 # through one would take many places for its start.
-LONGEST_VARIED = 4096
+MAX_VARIED_LENGTH = 4096
 EMPTY_HASH = np.uint64(0)
 
 
@@ -84,7 +84,7 @@ def undo_precoding(table: Array, alphabet: int, state: int, coded: Array, plain:
 @step
 def first_states(table: Array, length: int) -> int:
     """A sequence of this length starts from a state below this."""
-    return min(len(table), FIRST_STATES) if length <= LONGEST_VARIED else 1
+    return min(len(table), FIRST_STATES) if length <= MAX_VARIED_LENGTH else 1
 
 
 @step

@@ -16,15 +16,15 @@ from trajecta.bundle.store import MANIFEST, read_bundle
 from trajecta.errors import UserError
 from trajecta.memory.tournament.bundle import GRAPH, StoredMemory, describe
 from trajecta.memory.tournament.network import TournamentMemory
-from trajecta.memory.tournament.symbols import LONGEST
+from trajecta.memory.tournament.symbols import MAX_LENGTH
 from trajecta.memory.tournament.units import Unit, read_sequences
 
 NEXT = ".next"
 LOCK = ".lock"
 IGNORE = ".gitignore"
-MOST_FILE_TO_NETWORK = 16  # in bytes; a network holds less text than its own size
+MAX_FILE_TO_NETWORK = 16  # in bytes; a network holds less text than its own size
 PROBES = 200
-MOST_LOST_PROBES = 0.02
+MAX_LOST_PROBES = 0.02
 
 
 def store_files(
@@ -111,14 +111,14 @@ def _read(
     """The distinct sequences, and the places of those that are shorter than any cue."""
     layout, distinct, too_short = network.layout, {}, []
     for path in files:
-        if path.stat().st_size > MOST_FILE_TO_NETWORK * max(layout.nbytes, 2**20):
+        if path.stat().st_size > MAX_FILE_TO_NETWORK * max(layout.nbytes, 2**20):
             raise UserError(
                 f"{path} is far more than a network of {layout.nbytes:,} bytes can hold. Store "
                 "less, or start a memory with a larger --alphabet."
             )
         for where, sequence in read_sequences(path, unit, layout.alphabet, whole).items():
-            if len(sequence) > LONGEST:
-                raise UserError(f"{where} is over the limit of {LONGEST:,} symbols. Split it.")
+            if len(sequence) > MAX_LENGTH:
+                raise UserError(f"{where} is over the limit of {MAX_LENGTH:,} symbols. Split it.")
             if len(sequence) < layout.degree:
                 too_short.append(where)
             else:
@@ -148,7 +148,7 @@ def _refuse_overfull(network: TournamentMemory, sequences: list[Array]) -> None:
                 for row, probe in enumerate(probes)
             ]
         )
-        if lost > MOST_LOST_PROBES:
+        if lost > MAX_LOST_PROBES:
             raise UserError(
                 f"Nothing was stored: the common symbols are overloaded, and {lost:.0%} of these "
                 "sequences could not be recalled. Store less, or start a memory with precoding."

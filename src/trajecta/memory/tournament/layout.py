@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 
 from trajecta.options import Options
 
-MOST_BYTES = 512 * 2**20
+MAX_BYTES = 512 * 2**20
 CHECK_BITS = 24
 PRECODED_CHECK_BITS = 40  # users' sequences can be long, and every position may be an end
 # False branches feed on the true path's links, so they stop dying out well before one a step.
-MOST_FALSE_CANDIDATES = 0.35
+MAX_FALSE_CANDIDATES = 0.35
 
 
 class Layout(Options):
@@ -28,10 +28,10 @@ class Layout(Options):
             raise ValueError(f"degree must be less than the {self.clusters} clusters")
         if 2 * self.feedback > self.degree:
             raise ValueError(f"feedback must be at most half the degree: 0 to {self.degree // 2}")
-        if self.nbytes > MOST_BYTES:
+        if self.nbytes > MAX_BYTES:
             raise ValueError(
                 f"the network would take {self.nbytes >> 20:,} MiB, and the limit is "
-                f"{MOST_BYTES >> 20}. Lower alphabet, clusters or degree"
+                f"{MAX_BYTES >> 20}. Lower alphabet, clusters or degree"
             )
         return self
 
@@ -74,5 +74,5 @@ class Layout(Options):
         the paths to try.
         """
         rivals = self.alphabet - 1
-        per_step = min(MOST_FALSE_CANDIDATES / rivals, (rivals * max(longest, 1)) ** -0.5)
+        per_step = min(MAX_FALSE_CANDIDATES / rivals, (rivals * max(longest, 1)) ** -0.5)
         return math.pow(per_step, 1 / self.degree)

@@ -12,7 +12,7 @@ from trajecta.memory.tournament.bundle import (
     StoredMemory,
     run_simulation,
 )
-from trajecta.memory.tournament.simulation import Study
+from trajecta.memory.tournament.simulation import RecallExperiment
 
 
 class Cues(RecallRequest, Question):
@@ -72,8 +72,10 @@ class ServedMemory:
         parameters = self._manifest.lineage.get("parameters", {})
         if not self._manifest.simulated or "seed" not in parameters:
             return None
-        study = Study.model_validate(parameters)
-        cue: list[int] = study.changed(stored=1).sequences()[0, : study.degree + 2].tolist()
+        experiment = RecallExperiment.model_validate(parameters)
+        cue: list[int] = (
+            experiment.changed(stored=1).sequences()[0, : experiment.degree + 2].tolist()
+        )
         return cue
 
 

@@ -9,17 +9,17 @@ import numpy as np
 from trajecta.arrays import Array
 from trajecta.errors import UserError
 from trajecta.memory.tournament import coding, locate, search
+from trajecta.memory.tournament.chunks import over_chunks
 from trajecta.memory.tournament.explore import new_sets
 from trajecta.memory.tournament.layout import Layout
 from trajecta.memory.tournament.links import add_links, mirror_links
 from trajecta.memory.tournament.published import Rules, walk
 from trajecta.memory.tournament.retrieval import Method, Recall, Retrieval
 from trajecta.memory.tournament.symbols import Rows, flatten
-from trajecta.memory.tournament.threads import over_chunks
 
 # The most that a verified answer may owe to luck: the ends tested times each one's chance.
-MOST_LUCK = 1e-3
-MOST_RECALLED = 2**29  # symbols from one call
+MAX_LUCK = 1e-3
+MAX_RECALLED = 2**29  # symbols from one call
 LOOKAHEAD = 7  # the paper's choice
 # Less work than this is done sooner than a thread starts.
 CUES_PER_CHUNK = 32
@@ -89,8 +89,8 @@ class TournamentMemory:
         if retrieval.length and longest_cue > retrieval.length:
             raise UserError(f"A cue has {longest_cue} symbols, more than the length of {length}.")
         per_cue = (retrieval.length or self.longest) * retrieval.most_matches
-        if (len(offsets) - 1) * per_cue > MOST_RECALLED:
-            raise UserError(f"Give at most {max(1, MOST_RECALLED // per_cue):,} such cues at once.")
+        if (len(offsets) - 1) * per_cue > MAX_RECALLED:
+            raise UserError(f"Give at most {max(1, MAX_RECALLED // per_cue):,} such cues at once.")
         if retrieval.method == "search":
             return self._search(plain, offsets, retrieval)
         return self._walk(plain, offsets, retrieval)
@@ -129,7 +129,7 @@ class TournamentMemory:
         out_of_steps = steps > bounds.budget
         status = np.full(count, "verified" if checks else "unchecked", "U9")
         status[matches == 0] = "not_found"
-        status[out_of_steps | (matches > 1) | ((checks > 0) & (ends * chance > MOST_LUCK))] = (
+        status[out_of_steps | (matches > 1) | ((checks > 0) & (ends * chance > MAX_LUCK))] = (
             "ambiguous"
         )
         no_ties = np.zeros(count, np.int64), np.zeros((count, 2, 0), np.int64)

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from trajecta.arrays import Array, Ints, Mask
-from trajecta.memory.tournament.symbols import LONGEST
+from trajecta.memory.tournament.symbols import MAX_LENGTH
 from trajecta.options import Options
 
 Method = Literal["search", "winner", "cache", "explore", "forward", "backward"]
@@ -26,7 +26,7 @@ class MethodOptions(Options):
 
 class Retrieval(MethodOptions):
     method: Method = "search"
-    length: int | None = Field(None, ge=1, le=LONGEST)
+    length: int | None = Field(None, ge=1, le=MAX_LENGTH)
     anywhere: bool = False  # the cue's position is unknown
     most_matches: int = Field(2, ge=2, le=100)  # the search stops at this many
     seed: int | None = Field(0, ge=0)  # for ties; None gives them to the lowest symbol

@@ -20,7 +20,7 @@ from trajecta.memory.tournament.bits import (
 )
 from trajecta.memory.tournament.coding import (
     EMPTY_HASH,
-    LONGEST_VARIED,
+    MAX_VARIED_LENGTH,
     absorb,
     check_symbol,
     first_states,
@@ -138,7 +138,7 @@ def complete(
     tally: Array,
 ) -> None:
     """Find the stored sequences that start, from `state`, with the trail's `known` symbols."""
-    longest = min(bounds.longest, LONGEST_VARIED) if state else bounds.longest
+    longest = min(bounds.longest, MAX_VARIED_LENGTH) if state else bounds.longest
     path, _, hashes = trail
     hashes[0] = EMPTY_HASH
     for position in range(known):

@@ -13,7 +13,7 @@ from trajecta.memory.tournament.layout import Layout
 from trajecta.memory.tournament.network import TournamentMemory
 from trajecta.memory.tournament.retrieval import Method, MethodOptions, Recall
 
-MOST_SYMBOLS = 2**28
+MAX_SYMBOLS = 2**28
 
 
 class Simulation(Layout, MethodOptions):
@@ -29,8 +29,8 @@ class Simulation(Layout, MethodOptions):
     def _can_be_run(self) -> Self:
         if self.length <= self.degree:
             raise ValueError(f"length must be more than the degree, {self.degree}")
-        if self.stored * self.length > MOST_SYMBOLS:
-            raise ValueError(f"stored times length must be at most {MOST_SYMBOLS:,}")
+        if self.stored * self.length > MAX_SYMBOLS:
+            raise ValueError(f"stored times length must be at most {MAX_SYMBOLS:,}")
         if len(set(self.methods)) < len(self.methods):
             raise ValueError("methods must each be named once")
         return self
@@ -57,7 +57,7 @@ class Simulation(Layout, MethodOptions):
         return method.title() + suffix
 
 
-class Study(Simulation):
+class RecallExperiment(Simulation):
     """The pipeline's parameters."""
 
     curve: tuple[PositiveInt, ...] = ()  # further numbers of stored sequences, for the plot

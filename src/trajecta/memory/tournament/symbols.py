@@ -9,7 +9,7 @@ from trajecta.errors import UserError
 from trajecta.memory.tournament.layout import Layout
 
 Rows = Array | Sequence[Array | Sequence[int]]
-LONGEST = 2**22
+MAX_LENGTH = 2**22
 
 
 def flatten(rows: Rows, layout: Layout, noun: str) -> tuple[Array, Array]:
@@ -29,12 +29,12 @@ def flatten(rows: Rows, layout: Layout, noun: str) -> tuple[Array, Array]:
     def name(row: object) -> str:
         return f"The {noun}" if len(lengths) == 1 else f"The {noun} at index {row}"
 
-    wrong_length = (lengths < layout.degree) | (lengths > LONGEST)
+    wrong_length = (lengths < layout.degree) | (lengths > MAX_LENGTH)
     if wrong_length.any():
         row = wrong_length.argmax()
         raise UserError(
             f"{name(row)} has {lengths[row]:,} symbols. Give at least "
-            f"{layout.degree}, the network's degree, and at most {LONGEST:,}."
+            f"{layout.degree}, the network's degree, and at most {MAX_LENGTH:,}."
         )
     allowed = f"whole numbers from 0 to {layout.alphabet - 1}"
     if symbols.dtype.kind not in "iub":

@@ -15,7 +15,7 @@ from trajecta.arrays import Array
 from trajecta.errors import UserError
 
 Unit = Literal["text", "tokens", "bytes", "symbols"]
-MOST_FILE_BYTES = 256 * 2**20
+MAX_FILE_BYTES = 256 * 2**20
 
 
 def to_symbols(written: str, unit: Unit, alphabet: int) -> Array:
@@ -52,8 +52,8 @@ def from_symbols(symbols: Array, unit: Unit) -> str | list[int]:
 
 def read_sequences(path: Path, unit: Unit, alphabet: int, whole: bool) -> dict[str, Array]:
     """A file's sequences, by where they are: one a line, or one in all if `whole` or bytes."""
-    if path.stat().st_size > MOST_FILE_BYTES:
-        raise UserError(f"{path} is over the limit of {MOST_FILE_BYTES >> 20} MiB. Split it.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
     if unit == "bytes":
         return {str(path): np.frombuffer(path.read_bytes(), np.uint8)}
     try:

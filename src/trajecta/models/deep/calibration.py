@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trajecta.models.calibration import LEAST_PROBABILITY, Calibration
+from trajecta.models.calibration import MIN_PROBABILITY, Calibration
 from trajecta.models.deep.loop import Validation
 
 
@@ -26,5 +26,5 @@ class Calibrated(nn.Module):
         self.register_buffer("intercepts", torch.tensor(calibration.intercepts))
 
     def forward(self, probabilities: Tensor) -> Tensor:
-        logs = probabilities.clamp(min=LEAST_PROBABILITY).log()
+        logs = probabilities.clamp(min=MIN_PROBABILITY).log()
         return torch.softmax(self.slope * logs + self.intercepts, dim=1)

@@ -19,7 +19,7 @@ from trajecta.models.deep.runtime import Device
 from trajecta.options import Options
 
 VALIDATION_POINTS = 5_000  # a fold with more is sampled: it is scored after every epoch
-FEWEST_STEPS = 8  # an epoch; a small cohort gets smaller batches, or it would hardly be learned
+MIN_STEPS = 8  # an epoch; a small cohort gets smaller batches, or it would hardly be learned
 
 
 class Schedule(Options):
@@ -99,7 +99,7 @@ def descend(
 ) -> Iterator[int]:
     """Train on batches of example numbers, yielding each finished epoch's number in eval mode."""
     # Batches are of near-equal size, since batch normalisation cannot take a last one of one.
-    steps = max(examples // schedule.batch_size, min(FEWEST_STEPS, examples // 4), 1)
+    steps = max(examples // schedule.batch_size, min(MIN_STEPS, examples // 4), 1)
     if schedule.steps_per_epoch and steps > schedule.steps_per_epoch:
         steps = schedule.steps_per_epoch
         drawn = steps * schedule.batch_size

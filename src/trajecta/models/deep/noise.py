@@ -8,7 +8,7 @@ from trajecta.features.mixed_model import MixedModel
 from trajecta.features.scaling import moments
 
 MONTH = 31 / 365.25
-FEWEST_REPEATS = 10
+MIN_REPEATS = 10
 
 
 def measurement_noise(histories: Histories) -> Floats:
@@ -17,7 +17,7 @@ def measurement_noise(histories: Histories) -> Floats:
     differences = histories.values[repeats + 1] - histories.values[repeats]
     noise = np.sqrt(moments(differences**2)[0] / 2).astype(np.float32)
     model = MixedModel(histories.age, histories.offsets, "numba")
-    for column in np.flatnonzero((~np.isnan(differences)).sum(axis=0) < FEWEST_REPEATS):
+    for column in np.flatnonzero((~np.isnan(differences)).sum(axis=0) < MIN_REPEATS):
         values = histories.values[:, column]
         # Where nobody is measured twice, noise cannot be told from the gaps between people.
         repeated = np.bincount(histories.person, ~np.isnan(values)).max() > 1

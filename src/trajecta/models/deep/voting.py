@@ -22,7 +22,7 @@ def vote(probabilities: Sequence[Tensor], voting: Voting) -> Tensor:
     return stacked.mean(dim=0)
 
 
-class Election(nn.Module):
+class VotingNetworks(nn.Module):
     """Calibrated, if given what the voters of each validation fold said of it."""
 
     def __init__(

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from trajecta.bundle.store import Bundle
 
 if TYPE_CHECKING:
-    from trajecta.memory.tournament.simulation import Score, Study
+    from trajecta.memory.tournament.simulation import RecallExperiment, Score
 
 REPORTED = ("ser", "cer", "random_choices")
 
@@ -11,14 +11,14 @@ REPORTED = ("ser", "cer", "random_choices")
 def measure_recall(parameters: object) -> list["Score"]:
     from trajecta.memory.tournament.simulation import simulate
 
-    study = _study(parameters)
-    sizes = sorted({study.stored, *study.curve})
-    return [score for size in sizes for score in simulate(study.changed(stored=size))]
+    experiment = _experiment(parameters)
+    sizes = sorted({experiment.stored, *experiment.curve})
+    return [score for size in sizes for score in simulate(experiment.changed(stored=size))]
 
 
 def summarise(parameters: object, scores: list["Score"]) -> dict[str, float]:
     """Each method's errors at the size that is bundled."""
-    stored = _study(parameters).stored
+    stored = _experiment(parameters).stored
     return {
         f"{score.method}_{name}": getattr(score, name)
         for score in scores
@@ -30,15 +30,15 @@ def summarise(parameters: object, scores: list["Score"]) -> dict[str, float]:
 def bundle_network(parameters: object, metrics: dict[str, float]) -> Bundle:
     from trajecta.memory.tournament.export import bundle_memory
 
-    study = _study(parameters)
-    sequences = study.sequences()
+    experiment = _experiment(parameters)
+    sequences = experiment.sequences()
     return bundle_memory(
-        study.network(sequences, published=False),
+        experiment.network(sequences, published=False),
         "symbols",
         sequences,
         simulated=True,
         metrics=metrics,
-        parameters=study.model_dump(mode="json"),
+        parameters=experiment.model_dump(mode="json"),
     )
 
 
@@ -48,7 +48,7 @@ def plot_recall(scores: list["Score"]) -> bytes:
     return plot_errors(scores)
 
 
-def _study(parameters: object) -> "Study":
-    from trajecta.memory.tournament.simulation import Study
+def _experiment(parameters: object) -> "RecallExperiment":
+    from trajecta.memory.tournament.simulation import RecallExperiment
 
-    return Study.parse(parameters, "memory")
+    return RecallExperiment.parse(parameters, "memory")

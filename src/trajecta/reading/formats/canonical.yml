@@ -24,3 +24,4 @@ columns:
   event_age: event_age
   death_age: death_age
   followup_age: followup_age
+  alive_age: alive_age

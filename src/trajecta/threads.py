@@ -1,0 +1,34 @@
+"""Work that releases the GIL, shared among this machine's cores.
+
+Numba's own pool can be unsafe to enter from several threads or after a fork, and the service does
+both. Kernels release the GIL instead, as Arrow does, and ordinary threads share them out.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """NUMBA_NUM_THREADS if it is set, and otherwise the cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
+
+
+def map_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
+) -> Iterator[Result]:
+    """`work` applied to each item, in order. Leaving early drops what has not yet started."""
+    threads = min(threads or thread_count(), len(items))
+    if threads < 2:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
