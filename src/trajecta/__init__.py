@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each library reads its switch at import, so they are set before any of them can load.
 # Child processes inherit them.

@@ -1,5 +1,6 @@
 """People's visits as flat arrays: what every model reads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from trajecta.arrays import Array, Floats, Ints
 from trajecta.cohort.genotypes import Genotypes
+from trajecta.errors import UserError
 
 STAGES = ("CN", "MCI", "Dementia")
 DEMOGRAPHICS = ("male", "education", "apoe4")
-STAGE_INDICATORS = ("mci", "dementia")
+MAX_LEVELS = 100
+LEVEL_MARK = "="  # a category is one column of 0 and 1 for each level: `smoking=never`
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,21 @@ class Histories:
         values[:, present] = self.values[:, [position[measures[column]] for column in present]]
         return replace(self, measures=measures, values=values)
 
+    def with_covariates(self, names: tuple[str, ...]) -> "Histories":
+        """These covariates, in this order. An absent one is missing, or 0 if it is a level of a
+        category that the visit has another level of."""
+        if names == self.covariate_names[: len(names)]:
+            return replace(self, covariate_names=names, covariates=self.covariates[:, : len(names)])
+        position = {name: column for column, name in enumerate(self.covariate_names)}
+        category = {name[: name.find(LEVEL_MARK) + 1]: position[name] for name in position}
+        table = np.full((len(self.age), len(names)), np.nan, dtype=np.float32)
+        for column, name in enumerate(names):
+            if name in position:
+                table[:, column] = self.covariates[:, position[name]]
+            elif (prefix := name[: name.find(LEVEL_MARK) + 1]) and prefix in category:
+                table[:, column] = 0 * self.covariates[:, category[prefix]]
+        return replace(self, covariate_names=names, covariates=table)
+
 
 def accumulate(operation: np.ufunc, values: Array, offsets: Ints) -> Array:
     """`operation.accumulate` down the rows, starting afresh for each person.
@@ -104,10 +122,44 @@ def carry_forward(values: Array, offsets: Ints) -> Array:
     return filled
 
 
-def covariate_table(demographics: Floats, stage: Floats, offsets: Ints) -> NDArray[np.float32]:
-    """DEMOGRAPHICS then STAGE_INDICATORS at each visit. `stage` indexes STAGES, or is NaN."""
-    table = np.empty((len(stage), len(DEMOGRAPHICS) + len(STAGE_INDICATORS)), dtype=np.float32)
-    table[:, : len(DEMOGRAPHICS)] = demographics
-    table[:, len(DEMOGRAPHICS) :] = stage[:, None] == (1, 2)
-    table[np.isnan(stage), len(DEMOGRAPHICS) :] = np.nan
-    return carry_forward(table, offsets)
+def stage_indicators(stages: tuple[str, ...]) -> tuple[str, ...]:
+    """The names of the covariates that say which stage, after the first, a person is at."""
+    if stages == STAGES:
+        return "mci", "dementia"
+    return tuple(f"diagnosis{LEVEL_MARK}{stage}" for stage in stages[1:])
+
+
+def stage_given_onset(stage: Floats, age: Floats, onset: Floats, event_stage: int) -> Floats:
+    """Each visit's stage, raised to `event_stage` from the age of its known onset."""
+    return np.where(age >= onset, np.fmax(stage, event_stage), stage)
+
+
+def covariate_table(
+    demographics: Floats,
+    stage: Floats,
+    stages: tuple[str, ...],
+    others: Mapping[str, Array],
+    offsets: Ints,
+) -> tuple[tuple[str, ...], NDArray[np.float32]]:
+    """The names, and each visit's latest known DEMOGRAPHICS, stage indicators and `others`.
+
+    `stage` indexes `stages`, or is NaN. Each of `others` holds floats, or str objects with "" for
+    missing. Letter case does not tell a category's levels apart.
+    """
+    names = [*DEMOGRAPHICS, *stage_indicators(stages)]
+    columns = [demographics, (stage[:, None] == range(1, len(stages))) + 0 * stage[:, None]]
+    for name, values in others.items():
+        if values.dtype != object:
+            names.append(name)
+            columns.append(values[:, None])
+            continue
+        labels = np.char.lower(values.astype(str))
+        levels = np.unique(labels[labels != ""])
+        if len(levels) > MAX_LEVELS:
+            raise UserError(
+                f"The covariate {name} has {len(levels):,} different values, and a category may "
+                f"have {MAX_LEVELS}. Group them, or leave it out."
+            )
+        names += [f"{name}{LEVEL_MARK}{level}" for level in levels]
+        columns.append(np.where(labels[:, None] == "", np.nan, labels[:, None] == levels))
+    return tuple(names), carry_forward(np.concatenate(columns, axis=1, dtype=np.float32), offsets)

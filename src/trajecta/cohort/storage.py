@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from trajecta.cohort.genotypes import Genotypes
+from trajecta.cohort.histories import STAGES
 from trajecta.cohort.table import Cohort, FlowStep
 from trajecta.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "cohort.json"
 VISITS = "visits.parquet"
 GENOTYPES = "genotypes.npy"
@@ -26,7 +27,7 @@ def save_cohort(cohort: Cohort, folder: Path) -> None:
     if cohort.genotypes:
         np.save(folder / GENOTYPES, cohort.genotypes.counts)
         written.append(GENOTYPES)
-    digest = sha256()
+    digest = sha256(json.dumps([cohort.stages, cohort.event_stage, cohort.covariates]).encode())
     for name in written:
         with (folder / name).open("rb") as file:
             digest.update(file_digest(file, "sha256").digest())
@@ -34,6 +35,9 @@ def save_cohort(cohort: Cohort, folder: Path) -> None:
         "format_version": FORMAT_VERSION,
         "study": cohort.study,
         "simulated": cohort.simulated,
+        "stages": cohort.stages,
+        "event_stage": cohort.event_stage,
+        "covariates": cohort.covariates,
         "snps": cohort.genotypes and cohort.genotypes.snps,
         "flow": [asdict(step) for step in cohort.flow],
         "provenance": cohort.provenance | {"digest": digest.hexdigest()},
@@ -45,7 +49,7 @@ def load_cohort(folder: Path) -> Cohort:
     if not (folder / DESCRIPTION).exists():
         raise UserError(f"There is no cohort in {folder} yet. `trajecta run` builds it.")
     description = json.loads((folder / DESCRIPTION).read_bytes())
-    if description["format_version"] != FORMAT_VERSION:
+    if description["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was written by a later release. Upgrade Trajecta.")
     snps = description["snps"]
     return Cohort(
@@ -55,4 +59,7 @@ def load_cohort(folder: Path) -> Cohort:
         genotypes=Genotypes(tuple(snps), np.load(folder / GENOTYPES)) if snps else None,
         flow=tuple(FlowStep(**step) for step in description["flow"]),
         provenance=description["provenance"],
+        stages=tuple(description.get("stages", STAGES)),  # format 1 has none of these three
+        event_stage=description.get("event_stage"),
+        covariates=tuple(description.get("covariates", ())),
     )

@@ -10,12 +10,11 @@ import pandas as pd
 from trajecta.arrays import Array, Floats, Ints
 from trajecta.cohort.genotypes import Genotypes
 from trajecta.cohort.histories import (
-    DEMOGRAPHICS,
-    STAGE_INDICATORS,
     STAGES,
     Histories,
     carry_forward,
     covariate_table,
+    stage_given_onset,
 )
 
 TEXT_COLUMNS = ("subject", "diagnosis", "sex", "site", "scanner")
@@ -48,10 +47,11 @@ class Cohort:
     """`visits` has one row a visit: a person's rows together, by rising age, with a default index.
 
     Only `subject` and `age` are always there. TEXT_COLUMNS hold strings or categories (`diagnosis`
-    from STAGES, `sex` F or M), and every other column floats. A column outside RESERVED_COLUMNS is
-    a measure, in the file's own units. `followup_age` is the last age at which the person was known
-    to be free of the event, where that is later than their last visit, and `alive_age` the last
-    at which they were known to be alive.
+    from `stages`, `sex` F or M), `covariates` hold either those or floats, and every other column
+    floats. The rest of the columns outside RESERVED_COLUMNS are measures, in the file's own units.
+
+    `event_age` is the exact onset of `event_stage`, and `followup_age` the last age known to be
+    free of it. `alive_age` is the last age known to be alive.
     """
 
     visits: pd.DataFrame
@@ -60,10 +60,19 @@ class Cohort:
     genotypes: Genotypes | None = None
     flow: tuple[FlowStep, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)  # the settings and files that made it
+    stages: tuple[str, ...] = STAGES  # the study's own, from the mildest
+    event_stage: str | None = None  # None: the last of the stages
+    covariates: tuple[str, ...] = ()
 
     @property
     def measures(self) -> tuple[str, ...]:
-        return tuple(name for name in self.visits.columns if name not in RESERVED_COLUMNS)
+        others = {*RESERVED_COLUMNS, *self.covariates}
+        return tuple(name for name in self.visits.columns if name not in others)
+
+    @property
+    def event_index(self) -> int:
+        """The position in `stages` of the stage to which `event_age` belongs."""
+        return self.stages.index(self.event_stage or self.stages[-1])
 
     @cached_property
     def offsets(self) -> Ints:
@@ -73,8 +82,8 @@ class Cohort:
 
     @cached_property
     def stage(self) -> Floats:
-        """(visits,) each visit's diagnosis as an index into STAGES, or NaN."""
-        return self._coded("diagnosis", STAGES)
+        """(visits,) each visit's diagnosis as an index into `stages`, or NaN."""
+        return self._coded("diagnosis", self.stages)
 
     @cached_property
     def current_stage(self) -> Floats:
@@ -94,20 +103,32 @@ class Cohort:
         codes, names = pd.factorize(self.visits[column])
         return np.array([*names, ""], dtype=object)[codes]
 
+    def earliest(self, column: str) -> Floats:
+        """(visits,) the person's lowest value of a numeric column, on each of their rows."""
+        lowest = np.fmin.reduceat(self.numbers(column), self.offsets[:-1])
+        return np.repeat(lowest, np.diff(self.offsets))
+
     @cached_property
     def histories(self) -> Histories:
+        age, onset = self.numbers("age"), self.earliest("event_age")
+        stage = stage_given_onset(self.stage, age, onset, self.event_index)
+        others = {
+            name: self.numbers(name) if self.visits[name].dtype.kind == "f" else self.labels(name)
+            for name in self.covariates
+        }
         demographics = np.column_stack(
             [self._coded("sex", ("F", "M")), self.numbers("education"), self.numbers("apoe4")]
         )
+        names, covariates = covariate_table(demographics, stage, self.stages, others, self.offsets)
         values = self.visits[list(self.measures)].to_numpy(dtype=np.float32, na_value=np.nan)
         return Histories(
             subjects=self.visits["subject"].iloc[self.offsets[:-1]].to_numpy(dtype=object),
             offsets=self.offsets,
-            age=self.numbers("age"),
+            age=age,
             measures=self.measures,
             values=np.ascontiguousarray(values),
-            covariate_names=DEMOGRAPHICS + STAGE_INDICATORS,
-            covariates=covariate_table(demographics, self.stage, self.offsets),
+            covariate_names=names,
+            covariates=covariates,
             scanner=self.labels("scanner"),
             genotypes=self.genotypes,
         )

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from trajecta.arrays import Floats, Mask
-from trajecta.cohort.histories import DEMOGRAPHICS, STAGE_INDICATORS, Histories, carry_forward
+from trajecta.cohort.histories import DEMOGRAPHICS, Histories, carry_forward
 from trajecta.cohort.measures import is_volume
 from trajecta.errors import UserError
 from trajecta.features.scanners import scanner_factors
@@ -37,7 +37,7 @@ class Preparation:
         head_size = np.nan
         if HEAD_SIZE in measures:
             head_size = float(np.nanmedian(histories.with_measures((HEAD_SIZE,)).values))
-        covariates = DEMOGRAPHICS + (STAGE_INDICATORS if use_diagnosis else ())
+        covariates = histories.covariate_names if use_diagnosis else DEMOGRAPHICS
         unadjusted = cls(measures, covariates, head_size, (), np.ones((0, len(measures))))
         scanners, factors = scanner_factors(unadjusted.apply(histories))
         return replace(unadjusted, scanners=scanners, scanner_factors=factors)

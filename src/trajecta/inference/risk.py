@@ -47,6 +47,10 @@ class RiskModel:
             raise UserError(f"{bundle.manifest.name} is a memory simulator, not a risk model.")
         contract = bundle.manifest.contract
         self.bundle = bundle
+        self.stages: tuple[str, ...] = tuple(contract.get("stages", STAGES))
+        self.event_stage: str = contract.get("event_stage", self.stages[-1])
+        # The study's own, by name: "number" or "category".
+        self.covariates: dict[str, str] = contract.get("study_covariates", {})
         self.classes: tuple[str, ...] = tuple(contract["classes"])
         self.horizon_years: float = contract["task"]["horizon_years"]
         # Balanced groups say nothing about how often people convert.

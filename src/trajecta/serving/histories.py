@@ -9,8 +9,6 @@ import numpy as np
 
 from trajecta.cohort.genotypes import MISSING, Genotypes
 from trajecta.cohort.histories import (
-    DEMOGRAPHICS,
-    STAGE_INDICATORS,
     STAGES,
     Histories,
     covariate_table,
@@ -62,14 +60,15 @@ class PeopleReader:
         is_given = is_named or any(value is not None for row in rows for value in row)
         width = len(self._measures) * is_given
         table = np.array(personal, dtype=np.float64)
+        names, covariates = covariate_table(table[:, :-1], table[:, -1], STAGES, {}, offsets)
         histories = Histories(
             subjects=np.array([person.subject for person in people], dtype=object),
             offsets=offsets,
             age=np.array([visit.age for visit in visits]),
             measures=self._measures[:width],
             values=np.array(rows, dtype=np.float32)[:, :width],
-            covariate_names=DEMOGRAPHICS + STAGE_INDICATORS,
-            covariates=covariate_table(table[:, :-1], table[:, -1], offsets),
+            covariate_names=names,
+            covariates=covariates,
             scanner=np.array([visit.scanner or "" for visit in visits], dtype=object),
             genotypes=_genotypes(people),
         )
