@@ -1,6 +1,7 @@
 """Writing a file, a folder or a link so that a reader sees all of it or none."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,8 @@ from pathlib import Path
 def atomic_write(target: Path, overwrite: bool = True) -> Iterator[Path]:
     """Yield a path to create, which takes `target`'s place if the block ends without an error.
 
-    Without `overwrite` it must be a file, and of several writers the first one wins.
+    It keeps the permissions of what it replaces, and a folder goes with all that it holds. Without
+    `overwrite` it must be a file, and of several writers the first one wins.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".writing-") as scratch:
@@ -21,6 +23,8 @@ def atomic_write(target: Path, overwrite: bool = True) -> Iterator[Path]:
             with suppress(FileExistsError):
                 os.link(staged, target)
             return
+        if target.exists() and not staged.is_symlink():
+            shutil.copymode(target, staged)
         try:
             if target.is_dir() and staged.is_dir() and not staged.is_symlink():
                 target.rename(replaced)  # a rename cannot replace a folder that holds files

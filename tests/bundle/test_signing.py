@@ -40,7 +40,7 @@ def test_another_key_or_no_signature_is_refused(signed, tmp_path):
 def test_a_consistent_but_different_bundle_is_refused(signed):
     folder, public = signed
     signature = (folder / SIGNATURE).read_bytes()
-    make_bundle(replace(memory().manifest, version="9"), memory().files).write(folder)
+    make_bundle(replace(memory().manifest, version="9"), memory().files).write(folder, force=True)
     (folder / SIGNATURE).write_bytes(signature)
     with pytest.raises(SignatureError, match=r"manifest\.json"):
         verify_signature(folder, public)

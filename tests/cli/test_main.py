@@ -1,10 +1,13 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.workspaces import write_visits
-from trajecta.cli.main import COMMANDS
+from trajecta.cli.main import COMMANDS, main
 
 TRAINING = {"torch", "sklearn", "statsmodels", "kedro", "dvc", "mlflow", "numba", "onnx", "scipy"}
 
@@ -33,12 +36,33 @@ def test_every_command_has_help(cli, command):
     assert "Usage:" in cli(command, "--help").output
 
 
-def test_predict_never_overwrites_its_input(cli, risk_bundle, tmp_path):
-    risk_bundle.write(tmp_path / "model")
-    visits = write_visits(tmp_path / "visits.csv", people=3)
-    before = visits.read_bytes()
-    cli("predict", visits, "--model", tmp_path / "model", "--out", visits, status=2)
-    assert visits.read_bytes() == before
+def full_database():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("pragma max_page_count = 1")
+        database.execute("create table runs (id)")
+
+
+def full_file():
+    Path("/dev/full").write_text("more")
+
+
+@pytest.mark.parametrize("fail", [full_file, full_database])
+def test_a_full_disk_is_a_message_however_a_library_wraps_it(cli, monkeypatch, fail):
+    def wrapping(**_):
+        try:
+            fail()
+        except Exception as error:
+            raise RuntimeError("A library's own error") from error
+
+    monkeypatch.setattr(main.get_command(None, "run"), "callback", wrapping)
+    assert "The disk is full" in cli("run", status=2).output
+
+
+def test_a_full_disk_under_standard_output_is_a_message():
+    command = [sys.executable, "-m", "trajecta", "equivalence", "protocols"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
 
 
 def test_telemetry_is_off_before_any_library_loads():

@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +15,7 @@ from tests.workspaces import trajecta
 from trajecta.bundle.store import make_bundle, read_bundle
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, source_digest
-from trajecta.serving.package import write_package
+from trajecta.serving.package import CONTENTS, write_package
 
 ROOT = Path(__file__).parents[2]
 TASK = "mci_to_dementia"
@@ -99,8 +101,44 @@ def test_a_package_is_replaced_whole_or_not_at_all(ref, tmp_path):
 
 
 def test_a_folder_with_other_files_is_left_alone(ref, tmp_path, cli):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes").touch()
     before = ref(), files(tmp_path)
     assert (
-        "holds other files" in cli("package", "--model", ref(), "--out", tmp_path, status=2).output
+        "holds other files"
+        in cli("package", "--model", ref(), "--out", tmp_path / "mine", status=2).output
     )
     assert (ref(), files(tmp_path)) == before
+
+
+@pytest.mark.parametrize("format_version", [1, 2])
+def test_what_a_user_adds_to_a_package_is_never_deleted(ref, tmp_path, format_version):
+    out = tmp_path / "package"
+
+    def write_old():
+        models = write_package([ref(name="old")], out, allow_rows=False)
+        if format_version == 1:
+            (out / CONTENTS).write_text(json.dumps({"format_version": 1, "models": models}))
+
+    write_old()
+    write_old()
+    mine = [out / ".git/HEAD", out / "src/trajecta/mine.py"]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+        os.utime(path, (time.time() + 1,) * 2)
+    with pytest.raises(UserError, match="holds other files"):
+        write_package([ref()], out, allow_rows=False)
+    write_package([ref()], out, allow_rows=False, force=True)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+    assert [path.name for path in (out / "bundles").iterdir()] == [TASK]
+
+
+def test_packaging_twice_needs_no_force_and_force_spares_a_users_readme(ref, tmp_path, cli):
+    for _ in range(2):
+        cli("package", "--model", ref(), "--out", tmp_path / "package")
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "README.md").write_text("mine")
+    cli("package", "--model", ref(), "--out", project, "--force", status=2)
+    assert files(project) == {Path("README.md"): b"mine"}

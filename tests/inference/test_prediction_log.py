@@ -1,5 +1,7 @@
 import json
 import multiprocessing
+import resource
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,3 +100,32 @@ def test_with_nowhere_to_write_lines_go_to_a_stream(cohort, monkeypatch, capfd):
     monkeypatch.setenv("TRAJECTA_PREDICTION_LOG", "state/log")
     with pytest.raises(UserError, match="cannot be written"):
         PredictionLog.from_environment()
+
+
+def test_a_write_that_runs_out_of_room_leaves_no_torn_line(log, cohort, monkeypatch):
+    first = log.record(BUNDLE, cohort.histories)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (log.destination.stat().st_size + 5000, limits[1]))
+    try:
+        with pytest.raises(UserError, match="cannot be written"):
+            log.record(BUNDLE, cohort.histories)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [line["id"] for line in lines(log.destination)] == first
+    assert not log.is_writable()
+    later = time.monotonic() + prediction_log.RETRY_SECONDS
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert log.is_writable()
+
+
+def test_a_line_that_was_torn_earlier_does_not_spoil_the_next(log, cohort):
+    log.destination.write_text('{"id": "torn')
+    ids = log.record(BUNDLE, cohort.histories)
+    assert [json.loads(line)["id"] for line in log.destination.read_text().splitlines()[1:]] == ids
+
+
+def test_a_log_that_is_moved_away_is_started_again(log, cohort):
+    before = log.record(BUNDLE, cohort.histories)
+    rotated = log.destination.rename(f"{log.destination}.1")
+    after = log.record(BUNDLE, cohort.histories)
+    assert [[own["id"] for own in lines(p)] for p in (rotated, log.destination)] == [before, after]

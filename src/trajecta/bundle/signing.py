@@ -4,10 +4,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from trajecta.bundle.store import SIGNATURE as SIGNATURE
 from trajecta.bundle.store import Bundle, DamagedBundleError, read_bundle
 from trajecta.errors import UserError
 
-SIGNATURE = "model.sig"
 MAKING_KEYS = (
     "Make a pair with `openssl ecparam -name prime256v1 -genkey -noout -out key.pem` and "
     "`openssl ec -in key.pem -pubout -out key.pub`."

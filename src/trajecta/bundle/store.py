@@ -7,14 +7,15 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
+from trajecta.overwriting import digest_of, is_forced, replace_folder
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+SIGNATURE = "model.sig"
 
 
 class DamagedBundleError(UserError):
@@ -44,6 +45,7 @@ class Bundle:
     digest: str  # SHA-256 of manifest.json, and so of every file
 
     def session(self, graph: str, threads: int = 1) -> "InferenceSession":
+        """An onnxruntime session for the file named `graph`."""
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -53,18 +55,32 @@ class Bundle:
             self.files[graph], options, providers=["CPUExecutionProvider"]
         )
 
-    def write(self, folder: Path) -> None:
-        """Write to `folder`, replacing a bundle there. A reader never sees half of one."""
-        if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).exists():
-            raise UserError(f"{folder} holds other files. Give an empty or new folder.")
-        with atomic_write(folder) as staged:
-            staged.mkdir()
+    def write(self, folder: Path, force: bool = False) -> None:
+        """Write the bundle to `folder`, which is new, empty or holds an earlier version of it.
+
+        One registered bundle may also replace another, which the registry still holds. With
+        `force`, any bundle is replaced and any other files in the folder stay.
+        """
+        force, new, old = force or is_forced(folder), self.manifest, _entries(folder)
+        if old and not force:
+            is_earlier = (old["kind"], old["name"], old.get("version")) == (
+                new.kind,
+                new.name,
+                None,
+            )
+            if not (old.get("version") if new.version else is_earlier):
+                raise UserError(
+                    f"{folder} holds another bundle, {old['name']} ({old['kind']}). Give an empty "
+                    "or new folder, or add --force to replace it."
+                )
+        with replace_folder(folder, bundle_files(folder), MANIFEST, force) as staged:
             for name, content in self.files.items():
                 (staged / name).write_bytes(content)
             (staged / MANIFEST).write_bytes(_manifest_bytes(self.manifest, self.files))
 
 
 def make_bundle(manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
+    """A bundle of `files`, with the digest that it will have on disk."""
     return Bundle(manifest, files, sha256(_manifest_bytes(manifest, files)).hexdigest())
 
 
@@ -94,6 +110,23 @@ def read_bundle(folder: Path) -> Bundle:
         if sha256(files[name]).hexdigest() != expected:
             raise DamagedBundleError(f"{folder / name} has changed since its bundle was written.")
     return Bundle(manifest, files, sha256(content).hexdigest())
+
+
+def bundle_files(folder: Path) -> dict[str, str | None]:
+    """The SHA-256 that each file of the bundle in `folder` should have. Empty without a bundle."""
+    if not (entries := _entries(folder)):
+        return {}
+    return {**entries["files"], **{own: digest_of(folder / own) for own in (MANIFEST, SIGNATURE)}}
+
+
+def _entries(folder: Path) -> dict[str, Any]:
+    """The manifest's fields. Empty if it is absent, damaged or some other program's."""
+    try:
+        entries: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        entries["files"] = dict(entries["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+    return entries if entries.keys() >= {"kind", "name", "contract", "format_version"} else {}
 
 
 def _manifest_bytes(manifest: Manifest, files: Mapping[str, bytes]) -> bytes:

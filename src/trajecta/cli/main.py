@@ -1,5 +1,7 @@
 """The `trajecta` command."""
 
+import errno
+import sqlite3
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import click
 
 from trajecta import __version__
+from trajecta.cli.destinations import guard
 from trajecta.errors import UserError
 
 # Each is a module of this package, holding a command of the same name. A module imports heavy
@@ -30,17 +33,37 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = getattr(import_module(f"trajecta.cli.{cmd_name}"), cmd_name)
+        guard(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
         except UserError as error:
             raise Refusal(str(error)) from None
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise Refusal(f"{error.filename}: {error.strerror}.") from None
+        except Exception as error:
+            if trouble := _machine_trouble(error):
+                raise Refusal(trouble) from None
+            raise
+
+
+def _machine_trouble(error: BaseException) -> str | None:
+    """The message for a failure of the machine. Libraries wrap a full disk in their own errors."""
+    cause: BaseException | None = error
+    while cause:
+        if (isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT)) or (
+            getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        ):
+            where = f" ({name})" if (name := getattr(cause, "filename", None)) else ""
+            return f"The disk is full{where}. Free some space, and run the command again."
+        if isinstance(cause, sqlite3.OperationalError) and "disk I/O" in str(cause):
+            return f"A database failed with a {cause}. Check that its disk has free space."
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    return None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,9 +1,13 @@
 """An id and a log line for every prediction. A line holds no patient's id or values."""
 
+import errno
+import fcntl
 import json
 import os
 import secrets
 import sys
+import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b, sha256
 from itertools import pairwise
@@ -21,14 +25,22 @@ from trajecta.locations import find_workspace
 FORMAT_VERSION = 1
 DIGEST_IN_ID = 12
 BATCH = 4096  # people hashed at a time
+RETRY_SECONDS = 10  # after a failed write, the log counts as unwritable for this long
+
+
+class UnwritableLogError(UserError):
+    """A prediction that cannot be logged, and so is not given."""
 
 
 class PredictionLog:
+    """One JSON line for each prediction, from any number of threads and processes."""
+
     def __init__(self, destination: Path | int, key: bytes) -> None:
         """`destination` is a file to append to, or an open file descriptor."""
         self.destination = destination
         self._keyed = blake2b(key=sha256(key).digest(), digest_size=16)
         self.key_id = blake2b(key, digest_size=4, person=b"key id").hexdigest()
+        self._retry_at = 0.0
 
     @classmethod
     def from_environment(cls) -> "PredictionLog":
@@ -41,14 +53,16 @@ class PredictionLog:
         chosen = os.environ.get("TRAJECTA_PREDICTION_LOG")
         destination: Path | int = 1 if chosen == "-" else log_path()
         try:
-            key = key or _stored_key(_state_folder() / "audit.key")
-        except OSError:
+            key = key or _stored_key(state_folder() / "audit.key")
+        except OSError as error:
+            _raise_if_full(error)
             key = secrets.token_bytes(32)
         if isinstance(destination, Path):
             try:
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 os.close(_open(destination))
             except OSError as error:
+                _raise_if_full(error)
                 if chosen:
                     raise UserError(
                         f"TRAJECTA_PREDICTION_LOG: {chosen} cannot be written: {error.strerror}."
@@ -76,8 +90,20 @@ class PredictionLog:
         self._write([f'{{"id": "{name}", "input": "{keyed}", {shared}\n' for name, keyed in pairs])
         return ids
 
+    def is_writable(self) -> bool:
+        """Whether the log opens, its disk has room and no write has failed just now."""
+        if isinstance(self.destination, Path):
+            try:
+                os.close(_open(self.destination))
+                disk = os.statvfs(self.destination)
+            except OSError:
+                return False
+            if disk.f_blocks and not disk.f_bavail:
+                return False
+        return time.monotonic() >= self._retry_at
+
     def input_hashes(self, bundle: Bundle, histories: Histories) -> list[str]:
-        """For each person, of their id and what the model reads: alike alone or in any batch."""
+        """A keyed hash of each person's id and inputs, which does not depend on the batch."""
         histories = histories.with_measures(tuple(bundle.manifest.contract["measures"]))
         hashes = []
         for first in range(0, len(histories.subjects), BATCH):
@@ -101,29 +127,61 @@ class PredictionLog:
         return hashes
 
     def _write(self, lines: list[str]) -> None:
-        """Whole lines in writes of at most PIPE_BUF bytes, which other processes cannot split."""
         if not lines:
             return
-        # Opened for each call, so that the file can be rotated under a running service.
         target = self.destination
-        descriptor = _open(target) if isinstance(target, Path) else target
         try:
-            step = max(1, PIPE_BUF // len(lines[-1]))
-            for start in range(0, len(lines), step):
-                pending = "".join(lines[start : start + step]).encode()
-                while pending:
-                    pending = pending[os.write(descriptor, pending) :]
-        finally:
-            if isinstance(target, Path):
+            # Opened for each call, so that the file can be rotated under a running service.
+            descriptor = _open(target) if isinstance(target, Path) else os.dup(target)
+            try:
+                _append(descriptor, lines, lock=isinstance(target, Path))
+            except OSError:
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                raise
+            finally:
                 os.close(descriptor)
+        except OSError as error:
+            where = f" {target}" * isinstance(target, Path)
+            raise UnwritableLogError(
+                f"The prediction log{where} cannot be written: {error.strerror}. No prediction is "
+                "given without its line. Mend that, or set TRAJECTA_PREDICTION_LOG to another file."
+            ) from None
+
+
+def _append(descriptor: int, lines: list[str], lock: bool) -> None:
+    """Add every line or, to a file that we alone are writing, none."""
+    size = 0
+    if lock:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        size = os.fstat(descriptor).st_size
+        if size and os.pread(descriptor, 1, size - 1) != b"\n":  # as a power cut can leave it
+            lines = ["\n", *lines]
+    step = max(1, PIPE_BUF // len(lines[-1]))  # in a pipe, other writers can split a longer write
+    try:
+        for start in range(0, len(lines), step):
+            pending = "".join(lines[start : start + step]).encode()
+            while pending:
+                pending = pending[os.write(descriptor, pending) :]
+    except OSError:
+        if lock:
+            with suppress(OSError):
+                os.ftruncate(descriptor, size)
+        raise
+
+
+def _raise_if_full(error: OSError) -> None:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise error
 
 
 def log_path() -> Path:
+    """The prediction log's file: TRAJECTA_PREDICTION_LOG, or the one in the state folder."""
     chosen = os.environ.get("TRAJECTA_PREDICTION_LOG", "-")
-    return _state_folder() / "predictions.jsonl" if chosen in ("", "-") else Path(chosen).absolute()
+    return state_folder() / "predictions.jsonl" if chosen in ("", "-") else Path(chosen).absolute()
 
 
-def _state_folder() -> Path:
+def state_folder() -> Path:
+    """The workspace's .trajecta or, outside a workspace, the user's own folder for state."""
     try:
         return find_workspace() / ".trajecta"
     except UserError:
@@ -132,7 +190,7 @@ def _state_folder() -> Path:
 
 
 def _open(path: Path) -> int:
-    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
+    return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o640)
 
 
 def _stored_key(path: Path) -> bytes:

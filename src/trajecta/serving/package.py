@@ -14,33 +14,61 @@ from typing import Any
 
 import yaml
 
-from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, TEMPLATE_ROOT
+from trajecta.overwriting import contents, digest_of, is_forced, replace_folder
 from trajecta.registry.refs import champions, export_bundle
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONTENTS = "trajecta-package.json"
 BENTOFILE = "bentofile.yaml"
 
 
-def write_package(refs: Sequence[str], folder: Path, allow_rows: bool) -> list[dict[str, Any]]:
-    """Package `refs` or, with none, every champion. Replaces an earlier package, once complete."""
-    if folder.exists() and any(folder.iterdir()) and not (folder / CONTENTS).is_file():
-        raise UserError(f"{folder} holds other files. Give an empty or new folder.")
+def write_package(
+    refs: Sequence[str], folder: Path, allow_rows: bool, force: bool = False
+) -> list[dict[str, Any]]:
+    """Package `refs` or, with none, every champion. Returns each model's name, version and digest.
+
+    An earlier package in `folder` is replaced. Other files there are an error or, with `force`,
+    stay where they are.
+    """
     refs = refs or [f"{name}/{live}" for name, live in champions().items()]
     if not refs:
         raise UserError("The registry has no champion to package. Use `trajecta run` first.")
-    with atomic_write(folder) as staged:
+    force = force or is_forced(folder)
+    with replace_folder(folder, package_files(folder), CONTENTS, force) as staged:
         models = [_add_bundle(ref, staged / "bundles", allow_rows) for ref in refs]
         _add_code(staged)
-        contents = {"format_version": FORMAT_VERSION, "models": models}
-        (staged / CONTENTS).write_text(json.dumps(contents, indent=2), encoding="utf-8")
+        files = {name: digest_of(staged / name) for name in contents(staged)}
+        index = {"format_version": FORMAT_VERSION, "models": models, "files": files}
+        (staged / CONTENTS).write_text(json.dumps(index, indent=2), encoding="utf-8")
     return models
 
 
+def package_files(folder: Path) -> dict[str, str | None]:
+    """The SHA-256 that each file of the package in `folder` should have. Empty without one."""
+    try:
+        index = json.loads((folder / CONTENTS).read_bytes())
+        files = _format_1_files(folder, index) if index["format_version"] == 1 else index["files"]
+        return {**files, CONTENTS: digest_of(folder / CONTENTS)}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _format_1_files(folder: Path, index: dict[str, Any]) -> dict[str, str | None]:
+    """Format 1 lists no files. Its index was written last, so a newer file is the user's work."""
+    bundles = (f"bundles/{model['name']}" for model in index["models"])
+    places = tuple(f"{name}/" for name in ("src/trajecta", *bundles, *_template_names(folder)))
+    written = (folder / CONTENTS).stat().st_mtime
+    return {
+        name: digest_of(folder / name) if (folder / name).lstat().st_mtime <= written else None
+        for name in contents(folder)
+        if f"{name}/".startswith(places)
+    }
+
+
 def build_bento(folder: Path) -> dict[str, str]:
-    """Into BentoML's own store, where `bentoml serve` and `bentoml containerize` look."""
+    """Build a package's Bento in BentoML's own store, and return its tag and path."""
     from bentoml.bentos import build_bentofile
 
     bento = build_bentofile(os.fspath(folder / BENTOFILE), build_ctx=os.fspath(folder))
@@ -64,12 +92,16 @@ def _add_bundle(ref: str, bundles: Path, allow_rows: bool) -> dict[str, Any]:
     return {"name": name, "version": bundle.manifest.version, "digest": bundle.digest}
 
 
+def _template_names(root: Path) -> list[str]:
+    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))
+    return list(project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"])
+
+
 def _add_code(folder: Path) -> None:
     """The part of a checkout that builds the wheel, from a checkout or from an installed wheel."""
     generated = shutil.ignore_patterns("__pycache__", "template")
     shutil.copytree(PACKAGE, folder / "src/trajecta", ignore=generated)
-    project = tomllib.loads((TEMPLATE_ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    for name in project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]:
+    for name in _template_names(TEMPLATE_ROOT):
         (folder / name).parent.mkdir(exist_ok=True)
         copy = shutil.copytree if (TEMPLATE_ROOT / name).is_dir() else shutil.copyfile
         copy(TEMPLATE_ROOT / name, folder / name)
