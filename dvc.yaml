@@ -1,19 +1,22 @@
-# One stage for each Kedro pipeline. In a workspace, src/trajecta links to the installed package.
+# One stage for each Kedro pipeline. `trajecta upgrade` rewrites these, and keeps any you add.
 vars:
   - conf/base/catalog.yml
   - conf/base/parameters.yml:models
-  - code: src/trajecta
 
 stages:
+  # Writes, for each other stage, a digest of the code that it runs and its libraries' versions.
+  fingerprint:
+    cmd: kedro run --pipelines fingerprint
+    always_changed: true
+    outs:
+      - ${fingerprints.filepath}
+
   cohort:
     cmd: kedro run --pipelines cohort
     deps:
       - ${raw_files.filepath}
       - conf/base/withdrawals.txt
-      - ${code}/pipelines/cohort
-      - ${code}/registry/withdrawals.py
-      - ${code}/cohort
-      - ${code}/reading
+      - ${fingerprints.filepath}/cohort.json
     params:
       - conf/base/parameters.yml: [cohort]
     outs:
@@ -25,56 +28,19 @@ stages:
       cmd: kedro run --pipelines train_${key}
       deps:
         - ${cohort.filepath}
-        - ${code}/pipelines/train
-        - ${code}/models/${item.family}.py
-        - ${code}/models/calibration.py
-        - ${code}/models/contract.py
-        - ${code}/models/graphs.py
-        - ${code}/models/members.py
-        - ${code}/training/recipes.py
-        - ${code}/models/trajectories.py
-        - ${code}/models/deep
-        - ${code}/features
-        - ${code}/cohort/censoring.py
-        - ${code}/cohort/genotypes.py
-        - ${code}/cohort/histories.py
-        - ${code}/cohort/matching.py
-        - ${code}/cohort/measures.py
-        - ${code}/cohort/points.py
-        - ${code}/cohort/splits.py
-        - ${code}/cohort/table.py
-        - ${code}/cohort/tasks.py
-        - ${code}/inference/explanation.py
-        - ${code}/training/export.py
-        - ${code}/training/overlap.py
-        - ${code}/inference/risk.py
-        - ${code}/bundle/store.py
-        - ${code}/training/cross_validation.py
-        - ${code}/training/study.py
+        - ${fingerprints.filepath}/train_${key}.json
       params:
         - conf/base/parameters.yml: [tasks, split, "models.${key}"]
       outs:
         - ${_candidates}/${key}
+        - ${_environments}/train_${key}.json
 
   evaluate:
     cmd: kedro run --pipelines evaluate
     deps:
       - ${cohort.filepath}
       - ${_candidates}
-      - ${code}/pipelines/evaluate
-      - ${code}/cohort
-      - ${code}/features
-      - ${code}/models
-      - ${code}/training/recipes.py
-      - ${code}/inference/explanation.py
-      - ${code}/training/export.py
-      - ${code}/training/overlap.py
-      - ${code}/inference/risk.py
-      - ${code}/bundle/store.py
-      - ${code}/training/cross_validation.py
-      - ${code}/training/leaderboard.py
-      - ${code}/metrics/scores.py
-      - ${code}/training/study.py
+      - ${fingerprints.filepath}/evaluate.json
     params:
       - conf/base/parameters.yml: [tasks, split, models, selection]
     outs:
@@ -87,18 +53,7 @@ stages:
     deps:
       - ${cohort.filepath}
       - ${leaderboards.filepath}
-      - ${code}/pipelines/report
-      - ${code}/cohort
-      - ${code}/features
-      - ${code}/models
-      - ${code}/report
-      - ${code}/metrics
-      - ${code}/training
-      - ${code}/inference/explanation.py
-      - ${code}/training/export.py
-      - ${code}/training/overlap.py
-      - ${code}/inference/risk.py
-      - ${code}/bundle/store.py
+      - ${fingerprints.filepath}/report.json
     params:
       - conf/base/parameters.yml: [tasks, split]
       - conf/base/parameters_report.yml: [report]
@@ -113,13 +68,12 @@ stages:
   memory:
     cmd: kedro run --pipelines memory
     deps:
-      - ${code}/pipelines/memory
-      - ${code}/memory/tournament
-      - ${code}/bundle/store.py
+      - ${fingerprints.filepath}/memory.json
     params:
       - conf/base/parameters_memory.yml: [memory]
     outs:
       - ${memory_bundle.filepath}
+      - ${_environments}/memory.json
     metrics:
       - ${memory_metrics.filepath}
     plots:
@@ -128,13 +82,12 @@ stages:
   equivalence:
     cmd: kedro run --pipelines equivalence
     deps:
-      - ${code}/pipelines/equivalence
-      - ${code}/memory/equivalence
-      - ${code}/bundle/store.py
+      - ${fingerprints.filepath}/equivalence.json
     params:
       - conf/base/parameters_equivalence.yml: [equivalence]
     outs:
       - ${equivalence_bundle.filepath}
+      - ${_environments}/equivalence.json
     metrics:
       - ${equivalence_metrics.filepath}
     plots:
@@ -151,6 +104,8 @@ stages:
       - ${model_cards.filepath}
       - ${memory_bundle.filepath}
       - ${equivalence_bundle.filepath}
-      - ${code}/pipelines/register
+      - ${fingerprints.filepath}/register.json
     outs:
-      - ${registrations.filepath}
+      # DVC never restores a persistent output in place of running its stage.
+      - ${registrations.filepath}:
+          persist: true

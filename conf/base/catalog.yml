@@ -1,5 +1,10 @@
 # Every path lives here: dvc.yaml reads its dependencies and outputs from this file.
 _candidates: data/06_models/candidates
+_environments: data/06_models/environments
+
+fingerprints:
+  type: trajecta.pipelines.datasets.FilesDataset
+  filepath: data/02_fingerprints
 
 raw_files:
   type: trajecta.pipelines.datasets.FolderDataset
@@ -12,6 +17,7 @@ cohort:
 "candidates_{model}":
   type: trajecta.pipelines.datasets.CandidatesDataset
   filepath: ${_candidates}/{model}
+  environment: ${_environments}/train_{model}.json
 
 leaderboards:
   type: trajecta.pipelines.datasets.LeaderboardsDataset
@@ -40,6 +46,7 @@ model_cards:
 memory_bundle:
   type: trajecta.pipelines.datasets.BundleDataset
   filepath: data/06_models/tournament_memory
+  environment: ${_environments}/memory.json
 
 memory_metrics:
   type: json.JSONDataset
@@ -52,6 +59,7 @@ memory_plot:
 equivalence_bundle:
   type: trajecta.pipelines.datasets.BundleDataset
   filepath: data/06_models/equivalence_agents
+  environment: ${_environments}/equivalence.json
 
 equivalence_metrics:
   type: json.JSONDataset

@@ -5,7 +5,7 @@ import pickle
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
@@ -28,7 +28,9 @@ NUMERICAL_LIBRARIES = ("numba", "numpy", "onnxruntime", "scikit-learn", "scipy",
 _one_job_at_a_time = threading.Lock()
 
 
-def run_on_cluster(address: str, work: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
+def run_on_cluster(
+    address: str, work: Callable[[Any], Any], jobs: Sequence[Any]
+) -> Generator[Any, None, None]:
     """Each job's result, in order. What a lost worker held or was doing is done again."""
     packed = [_pack(partial(work, job)) for job in jobs]
     uses = Counter(key for _, large in packed for key in large)

@@ -1,11 +1,27 @@
-"""Where this installation's code and templates are, and what identifies the code."""
+"""Where this installation's code and templates are, and what identifies its software."""
 
+import platform
+import sys
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
+
+from trajecta import __version__
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the templates inside the package; a checkout has them at its root.
 TEMPLATE_ROOT = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+
+
+def describe_environment() -> dict[str, Any]:
+    """The release and source digest of Trajecta, and the versions of Python and every package."""
+    # From the names of the metadata folders, which spares parsing hundreds of files.
+    folders = (found for place in reversed(sys.path) for found in Path(place).glob("*-*.dist-info"))
+    return {
+        "trajecta": {"version": __version__, "source": source_digest(PACKAGE)},
+        "python": platform.python_version(),
+        "packages": dict(folder.stem.lower().split("-")[:2] for folder in folders),
+    }
 
 
 def source_digest(package: Path) -> str:

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from trajecta.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARAMETERS = Path("conf/base/parameters.yml")
 CATALOG = Path("conf/base/catalog.yml")
+FAMILIES = "families"  # the package of a workspace's own model families
 
 
 def find_workspace() -> Path:

@@ -3,7 +3,16 @@
 from kedro.pipeline import Pipeline
 
 from trajecta.locations import find_workspace
-from trajecta.pipelines import cohort, equivalence, evaluate, memory, register, report, train
+from trajecta.pipelines import (
+    cohort,
+    equivalence,
+    evaluate,
+    fingerprint,
+    memory,
+    register,
+    report,
+    train,
+)
 from trajecta.workspace.configuration import model_names
 
 
@@ -18,4 +27,7 @@ def register_pipelines() -> dict[str, Pipeline]:
         "equivalence": equivalence.create_pipeline(),
         "register": register.create_pipeline(),
     }
-    return pipelines | {"__default__": Pipeline(pipelines.values())}
+    return pipelines | {
+        "fingerprint": fingerprint.create_pipeline(pipelines),
+        "__default__": Pipeline(pipelines.values()),
+    }

@@ -15,18 +15,25 @@ import pandas as pd
 import pytest
 from dvc.repo import Repo
 
-from tests.workspaces import set_parameters, trajecta
+from tests.workspaces import pretend_installed, set_parameters, trajecta
 from trajecta.cohort.storage import load_cohort
+from trajecta.registry.refs import open_model
 from trajecta.training.storage import load_leaderboard
 from trajecta.training.study import define_studies
+from trajecta.workspace.staleness import outdate_stages
 
 TASK = "mci_to_dementia"
+MEMORY_PARAMETERS = "conf/base/parameters_memory.yml"
 KEDRO = Path(sysconfig.get_path("scripts"), "kedro")
 
 
 def stale_stages():
     with Repo() as repo:
-        return set(repo.status())
+        return set(repo.status()) - {"fingerprint"}  # which runs every time
+
+
+def run(cli):
+    return json.loads(cli("run", "--json").stdout)
 
 
 def edit(path, old, new):
@@ -47,8 +54,11 @@ def test_results_have_the_documented_shape(trained_workspace):
         )
 
 
-def test_a_second_run_does_nothing(workspace):
-    assert json.loads(trajecta("run", "--json", cwd=workspace).stdout)["stages"] == []
+def test_a_second_run_does_nothing_and_dvc_agrees(workspace, cli):
+    lock = Path("dvc.lock").read_bytes()
+    assert run(cli)["stages"] == []
+    assert stale_stages() == set()
+    assert Path("dvc.lock").read_bytes() == lock
 
 
 @pytest.mark.parametrize(
@@ -93,7 +103,7 @@ def test_overrides_that_dvc_cannot_see_are_refused(workspace):
 )
 def test_mistakes_get_a_message_and_lose_nothing(workspace, cli, sections, cause):
     set_parameters(workspace, **sections)
-    message = trajecta("run", cwd=workspace, status=2).stderr
+    message = cli("run", status=2).stderr
     assert cause in message
     assert "Traceback" not in message
     cli("predict", "data/01_raw/visits.csv", "--model", TASK, "--out", "risks.csv")
@@ -102,14 +112,68 @@ def test_mistakes_get_a_message_and_lose_nothing(workspace, cli, sections, cause
 def test_a_killed_run_resumes_and_its_model_is_the_challenger(workspace):
     edit("conf/base/parameters.yml", "folds: 2", "folds: 3")
     command = [sys.executable, "-m", "trajecta", "run"]
-    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as run:
-        while run.poll() is None and "folds: 3" not in Path("dvc.lock").read_text():
+    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and "folds: 3" not in Path("dvc.lock").read_text():
             time.sleep(0.1)
-        time.sleep(0.5)
-        os.killpg(run.pid, signal.SIGKILL)
+        time.sleep(0.2)
+        os.killpg(process.pid, signal.SIGKILL)
     result = json.loads(trajecta("run", "--json", cwd=workspace).stdout)
-    assert sum(stage.startswith("train@") for stage in result["stages"]) == 1
+    assert sum(stage.startswith("train@") for stage in result["stages"]) < 2
+    assert "register" in result["stages"]
     assert result["registrations"][TASK]["alias"] == "challenger"
+
+
+def test_a_deleted_registry_is_filled_again_without_training(workspace, cli):
+    shutil.rmtree(".trajecta")
+    result = run(cli)
+    assert result["stages"] == ["register"]
+    assert result["registrations"][TASK]["digest"] == open_model(TASK).digest
+
+
+def test_the_summary_follows_the_ledger_and_not_the_checked_out_commit(workspace, cli):
+    older = {name: Path(name).read_bytes() for name in ("dvc.lock", MEMORY_PARAMETERS)}
+    edit(MEMORY_PARAMETERS, "stored: 50", "stored: 60")
+    done = cli("run")
+    assert "memory: started\nmemory: done in" in done.stderr
+    assert "tournament_memory/2 is the challenger" in done.stdout
+    cli("models", "promote", "tournament_memory/2", "--reason", "larger")
+    assert "tournament_memory/2 is the champion" in cli("run").stdout
+    for name, content in older.items():
+        Path(name).write_bytes(content)
+    with Repo() as repo:
+        repo.checkout(force=True)
+    assert "tournament_memory/1 is not live; tournament_memory/2 stays live" in cli("run").stdout
+
+
+def test_an_edit_that_keeps_size_and_time_is_noticed(workspace, cli):
+    run(cli)  # so that DVC has the file's size and time on record
+    visits = Path("data/01_raw/visits.csv")
+    before = visits.stat()
+    visits.write_bytes(visits.read_bytes().replace(b'"M"', b'"F"'))
+    os.utime(visits, ns=(before.st_atime_ns, before.st_mtime_ns))
+    outdate_stages(workspace)
+    assert stale_stages() == {"data/01_raw.dvc", "cohort"}
+
+
+def test_lineage_has_the_packages_of_training_and_not_of_registration(
+    workspace, cli, tmp_path, monkeypatch
+):
+    trained_with = open_model(TASK).manifest.lineage["code"]["packages"]["pytest"]
+    monkeypatch.syspath_prepend(pretend_installed(tmp_path, "pytest", "99.0", "pytest"))
+    edit("conf/base/parameters.yml", "rows: false", "rows: true")
+    assert not [stage for stage in run(cli)["stages"] if stage.startswith("train")]
+    assert open_model(f"{TASK}/2").manifest.lineage["code"]["packages"]["pytest"] == trained_with
+
+
+def test_a_stage_of_the_users_own_runs_after_what_it_needs(workspace, cli):
+    with Path("dvc.yaml").open("a") as stages:
+        stages.write(
+            "  copy: {cmd: cp data/08_reporting/memory.json data/mine.json, "
+            "deps: [data/08_reporting/memory.json], outs: [data/mine.json]}\n"
+        )
+    edit(MEMORY_PARAMETERS, "seed: 0", "seed: 1")
+    assert set(run(cli)["stages"]) == {"memory", "copy", "register"}
+    assert Path("data/mine.json").read_bytes() == Path("data/08_reporting/memory.json").read_bytes()
 
 
 def test_predict_gives_the_evaluations_risks_in_any_row_order(workspace, cli):

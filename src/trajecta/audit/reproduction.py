@@ -2,11 +2,9 @@
 
 import io
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
-import tempfile
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -20,22 +18,28 @@ from trajecta.bundle.store import Bundle, read_bundle
 from trajecta.cohort.storage import load_cohort
 from trajecta.errors import UserError, first_few
 from trajecta.inference.risk import RiskModel
-from trajecta.installation import PACKAGE, source_digest
+from trajecta.installation import PACKAGE, describe_environment
 from trajecta.locations import PARAMETERS
-from trajecta.registry.code import git, installed_packages
+from trajecta.registry.code import git
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import COHORT, MEMORY_STAGES, RAW, data_paths
 from trajecta.registry.ledger import Version
 from trajecta.registry.refs import load, resolve
 from trajecta.registry.runs import PATCH
-from trajecta.registry.store import STATE, Registry
+from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import copy_withdrawals
 from trajecta.training.export import PARITY_TOLERANCE
 from trajecta.training.leaderboard import BLEND
+from trajecta.workspace.scratch import scratch_workspace
+from trajecta.workspace.upgrade import upgrade_workspace
+
+
+class _CannotRunError(UserError):
+    """The pipeline failed in the scratch workspace."""
 
 
 def reproduce_models(registry: Registry, refs: Sequence[str]) -> list[dict[str, Any]]:
-    """Without `refs`, every champion."""
+    """Train each of `refs` again, or every champion, and say whether it came out the same."""
     ledger = registry.read()
     champions = [model.champion for model in ledger.models.values() if model.champion]
     versions = [resolve(ledger, ref) for ref in refs] or champions
@@ -44,27 +48,30 @@ def reproduce_models(registry: Registry, refs: Sequence[str]) -> list[dict[str, 
 
 
 def _reproduce(registry: Registry, version: Version) -> dict[str, Any]:
-    """`same` says whether it came out the same, and is None if it may not be trained again."""
+    """`same` says whether it came out the same, and is None where that cannot be known here."""
     result: dict[str, Any] = {"model": version.ref, "same": False, "differences": []}
     if version.withdrawals:
         return result | {
             "same": None,
             "finding": "not retrained: someone whom it used has withdrawn",
         }
-    home = registry.workspace / STATE  # patients' data stays inside the workspace
-    home.mkdir(exist_ok=True)
+    needed = None
     try:
         bundle = load(registry, version)
-        with tempfile.TemporaryDirectory(dir=home, prefix="reproducing-") as folder:
-            scratch = Path(folder)
-            _check_out(registry, version, bundle.manifest.lineage["code"], scratch)
-            result["differences"] = _choose_code(bundle.manifest.lineage["code"], scratch)
+        code = bundle.manifest.lineage["code"]
+        with scratch_workspace(registry.workspace) as scratch:
+            _check_out(registry, version, code, scratch)
+            needed, result["differences"] = _choose_code(code, scratch)
             if version.kind == "risk":
                 same, finding = _retrain(registry, bundle, scratch)
             else:
                 same, finding = _rebuild(bundle, scratch)
-    except UserError as error:
-        same, finding = False, str(error)
+    except _CannotRunError as error:
+        same, finding = False, f"it could not be made again: {error}"
+    except UserError as error:  # its records are at fault, whichever code is installed
+        return result | {"finding": str(error)}
+    if needed and not same:
+        return result | {"same": None, "finding": f"reproducing it needs {needed}. Here, {finding}"}
     return result | {"same": same, "finding": finding}
 
 
@@ -80,25 +87,31 @@ def _check_out(registry: Registry, version: Version, code: dict[str, Any], scrat
         with registry.fetched(version.run, PATCH) as patch:
             if not patch.exists() or sha256(patch.read_bytes()).hexdigest() != code["uncommitted"]:
                 raise UserError("its uncommitted change is missing or has been altered")
-            _call(scratch, "git", "apply", str(patch))
+            if failure := _call(scratch, "git", "apply", str(patch)):
+                raise UserError(f"its uncommitted change does not apply: {failure}")
 
 
-def _choose_code(code: dict[str, Any], scratch: Path) -> list[str]:
-    """The installed package, unless it differs and git has the recorded one. Says what differs."""
-    source, recorded = scratch / "src/trajecta", code["trajecta"]
-    differences = []
-    is_installed = source_digest(PACKAGE) == recorded["source"]
-    if is_installed or not source.exists():
-        shutil.rmtree(source, ignore_errors=True)
-        source.parent.mkdir(exist_ok=True)
-        source.symlink_to(PACKAGE)
-        if not is_installed:
+def _choose_code(code: dict[str, Any], scratch: Path) -> tuple[str | None, list[str]]:
+    """Set `scratch` up to run the recorded code if git has it, and else the installed code.
+
+    Returns the release that is needed if neither is the recorded one, and what else differs.
+    """
+    recorded, installed = code["trajecta"], describe_environment()
+    needed, differences = None, []
+    if not (scratch / "src" / PACKAGE.name).is_dir():
+        upgrade_workspace(scratch)
+        (scratch / "src").mkdir(exist_ok=True)
+        (scratch / "src" / PACKAGE.name).symlink_to(PACKAGE)
+        if recorded["source"] != installed["trajecta"]["source"]:
+            needed = f"Trajecta {recorded['version']} (source digest {recorded['source'][:12]})"
             differences.append(f"Trajecta's code is not that of the run ({recorded['version']})")
-    installed = installed_packages()
-    changed = [f"{n} {v}" for n, v in code["packages"].items() if installed.get(n, v) != v]
+    now = installed["packages"]
+    changed = [
+        f"{name} {then}" for name, then in code["packages"].items() if now.get(name, then) != then
+    ]
     if changed:
         differences.append(f"the run had {first_few(changed)}")
-    return differences
+    return needed, differences
 
 
 def _retrain(registry: Registry, bundle: Bundle, scratch: Path) -> tuple[bool, str]:
@@ -134,13 +147,15 @@ def _rebuild(bundle: Bundle, scratch: Path) -> tuple[bool, str]:
 
 
 def _run(scratch: Path, *pipelines: str) -> None:
-    _call(scratch, sys.executable, "-m", "kedro", "run", "--pipelines", ",".join(pipelines))
+    command = sys.executable, "-m", "kedro", "run", "--pipelines", ",".join(pipelines)
+    if failure := _call(scratch, *command):
+        raise _CannotRunError(failure)
 
 
-def _call(scratch: Path, *command: str) -> None:
+def _call(scratch: Path, *command: str) -> str | None:
+    """Run a command. Returns the last line of its output if it failed."""
     environment = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
     environment["PYTHONPATH"] = str(scratch / "src")
     done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        last = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-        raise UserError(f"it could not be made again: {last}")
+    said = done.stderr.strip() or done.stdout.strip() or f"exit status {done.returncode}"
+    return said.rpartition("\n")[2] if done.returncode else None

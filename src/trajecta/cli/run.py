@@ -19,9 +19,8 @@ def run(as_json: bool) -> None:
 
 
 def _describe(result: dict[str, Any]) -> str:
-    if not result["stages"]:
-        return f"Everything is up to date. Report: {result['report']}"
-    parts = [_leaderboard(task, board) for task, board in result["metrics"].items()]
+    boards = [_leaderboard(task, board) for task, board in result["metrics"].items()]
+    parts = boards if result["stages"] else ["Everything is up to date."]
     parts.append("\n".join(entry["summary"] for entry in result["registrations"].values()))
     return "\n\n".join([*parts, f"Report: {result['report']}"])
 

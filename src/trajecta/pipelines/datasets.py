@@ -3,6 +3,7 @@
 Readers and writers are imported when they are used, so a stage loads only what it needs.
 """
 
+import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from kedro.io import AbstractDataset
 
 from trajecta.bundle.store import Bundle, read_bundle
+from trajecta.installation import describe_environment
 
 if TYPE_CHECKING:
     from trajecta.cohort.table import Cohort
@@ -38,6 +40,21 @@ class _OnDisk(AbstractDataset[Content, Content]):
 
     def _load_by_name(self, load: Callable[[Path], Any]) -> dict[str, Any]:
         return {path.name: load(path) for path in sorted(self._path.iterdir())}
+
+
+class _Trained(_OnDisk[Content]):
+    """Models, saved with a record of the software that trained them in the file `environment`.
+
+    The record stays out of the bundle, so that an identical model keeps its digest and version.
+    """
+
+    def __init__(self, filepath: str, environment: str | None = None) -> None:
+        super().__init__(filepath)
+        self._environment = environment
+
+    def _record_environment(self) -> None:
+        if self._environment:
+            BytesDataset(self._environment).save(json.dumps(describe_environment()).encode())
 
 
 class FolderDataset(_OnDisk[Path]):
@@ -69,12 +86,13 @@ class FilesDataset(_OnDisk[dict[str, bytes]]):
         self._save_by_name(data, lambda content, path: path.write_bytes(content))
 
 
-class BundleDataset(_OnDisk[Bundle]):
+class BundleDataset(_Trained[Bundle]):
     def load(self) -> Bundle:
         return read_bundle(self._path)
 
     def save(self, data: Bundle) -> None:
         data.write(self._path)
+        self._record_environment()
 
 
 class CohortDataset(_OnDisk["Cohort"]):
@@ -89,7 +107,7 @@ class CohortDataset(_OnDisk["Cohort"]):
         save_cohort(data, self._path)
 
 
-class CandidatesDataset(_OnDisk[dict[str, "Candidate"]]):
+class CandidatesDataset(_Trained[dict[str, "Candidate"]]):
     """One model's candidates, by task."""
 
     def load(self) -> dict[str, "Candidate"]:
@@ -101,6 +119,7 @@ class CandidatesDataset(_OnDisk[dict[str, "Candidate"]]):
         from trajecta.training.storage import save_candidate
 
         self._save_by_name(data, save_candidate)
+        self._record_environment()
 
 
 class LeaderboardsDataset(_OnDisk[dict[str, "Leaderboard"]]):

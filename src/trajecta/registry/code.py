@@ -4,17 +4,16 @@ import getpass
 import os
 import platform
 import subprocess
-import sys
 import tempfile
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import trajecta
-from trajecta.installation import PACKAGE, source_digest
+from trajecta.installation import describe_environment
+from trajecta.locations import FAMILIES
 
 # Only what shapes a result: a notebook or a note elsewhere in the workspace may name people.
-SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src")
+SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src", FAMILIES)
 
 
 def describe_code(workspace: Path) -> tuple[dict[str, Any], bytes]:
@@ -24,19 +23,12 @@ def describe_code(workspace: Path) -> tuple[dict[str, Any], bytes]:
     return {
         "commit": commit,
         "uncommitted": sha256(patch).hexdigest() if patch else None,
-        "trajecta": {"version": trajecta.__version__, "source": source_digest(PACKAGE)},
-        "python": platform.python_version(),
-        "packages": installed_packages(),
+        **describe_environment(),
     }, patch
 
 
-def installed_packages() -> dict[str, str]:
-    """From the names of their metadata folders, which spares parsing hundreds of files."""
-    folders = (found for place in reversed(sys.path) for found in Path(place).glob("*-*.dist-info"))
-    return dict(folder.stem.lower().split("-")[:2] for folder in folders)
-
-
 def author(workspace: Path | None) -> str:
+    """Who is acting: git's user.email, or else the login and the machine."""
     email = git(workspace, "config", "user.email").decode().strip()
     return email or f"{getpass.getuser()}@{platform.node()}"
 

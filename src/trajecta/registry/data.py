@@ -39,7 +39,8 @@ class DataVersions:
         self._repo, self._cache = repo, repo.cache.local
 
     def hash_of(self, path: Path, keep: bool = False) -> str:
-        """With `keep`, the content also goes to the cache, as it would not under `kedro run`."""
+        """DVC's hash of a file or folder. With `keep`, its content also goes to DVC's cache."""
+        self.forget_hashes(path)
         staging, _, built = build(
             self._cache,
             str(path.absolute()),
@@ -51,6 +52,12 @@ class DataVersions:
         if keep:
             transfer(staging, self._cache, {built.hash_info}, shallow=False)
         return str(built.hash_info.value)
+
+    def forget_hashes(self, path: Path) -> None:
+        """Make DVC read these files again: it takes one of the same size and time as unchanged."""
+        with self._repo.state.hashes.transact():
+            for file in (path.absolute(), *path.absolute().rglob("*")):
+                self._repo.state.hashes.delete(str(file))
 
     def share(self, file: Path) -> None:
         """Track a file, and put it where teammates get the data."""
@@ -95,7 +102,7 @@ class DataVersions:
         }
 
     def hash_now(self, path: Path) -> str:
-        """Like `hash_of`, from the bytes alone: DVC trusts a file's time and size."""
+        """Like `hash_of`, but writing nothing, not even to DVC's record of hashes."""
         files = self.present(path.absolute())
         if not path.is_dir():
             return files[""]

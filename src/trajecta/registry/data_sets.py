@@ -17,7 +17,10 @@ REGISTERED_FROM = (
 
 
 def data_paths(workspace: Path) -> dict[str, Path]:
-    """By the catalog's names; `candidates` is the folder of every model's candidates."""
+    """Each data set's path, by its name in the catalog.
+
+    `candidates` and `environments` are the folders that hold those of every model.
+    """
     from omegaconf import OmegaConf
 
     catalog = OmegaConf.to_container(OmegaConf.load(workspace / CATALOG), resolve=True)
@@ -28,4 +31,6 @@ def data_paths(workspace: Path) -> dict[str, Path]:
         if isinstance(entry, dict) and "filepath" in entry
     }
     paths["candidates"] = paths.pop("candidates_{model}").parent
+    if "_environments" in catalog:  # format 1 has none
+        paths["environments"] = workspace / catalog["_environments"]
     return paths

@@ -26,6 +26,7 @@ from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model,
 from trajecta.registry.listing import summarise
 from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, with_retries
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
+from trajecta.registry.standing import standings
 from trajecta.registry.store import Registry
 
 CARDS = "model_cards"
@@ -48,25 +49,19 @@ def register_run(
             )
     code, patch = describe_code(registry.workspace)
     lineage = {"code": code, "data": _data_hashes(registry, bundles)}
+    lineage["environments"] = _environments(registry, bundles)
     files = {**files, PATCH: patch} if patch else files
     run = start_run(registry, RunRecord(bundles, lineage, metrics, files))
-    registrations = {}
+    digests = []
     for label in chosen:
         bundle, card = bundles[label], files.get(f"{CARDS}/{label}.md")
-        known = _version_of(registry.read(), bundle)
-        version = known or _register(registry, bundle, run, lineage, card, nominate=True)
-        if known:
+        if version := _version_of(registry.read(), bundle):
             registry.append(partial(_nomination, version, bundle))
-        model = registry.read().models[version.name]
-        registrations[version.name] = {
-            "version": version.version,
-            "alias": model.alias_of(version.version),
-            "digest": version.digest,
-            "run": version.run,
-            "summary": _summary(model, version, bundle, is_new=known is None),
-        }
+        else:
+            version = _register(registry, bundle, run, lineage, card, nominate=True)
+        digests.append(version.digest)
     finish_run(registry, run)
-    return registrations
+    return standings(registry, digests)
 
 
 def register_bundle(registry: Registry, bundle: Bundle) -> Version:
@@ -102,7 +97,7 @@ def _register(
 ) -> Version:
     name = bundle.manifest.name
     data = {key: lineage["data"][key] for key in _made_from(bundle) if key in lineage["data"]}
-    added = {"run": run, "code": lineage["code"], "data": data}
+    added = {"run": run, "code": _code_that_trained(bundle, lineage), "data": data}
     number, path = _reserve_version(registry, bundle, run, added)
     manifest = replace(bundle.manifest, version=number, lineage=bundle.manifest.lineage | added)
     stamped = make_bundle(manifest, bundle.files)
@@ -191,6 +186,30 @@ def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str,
     return hashes
 
 
+def _environments(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str, Any]:
+    """The software of each stage that trained one of `bundles`, as that stage recorded it."""
+    folder = data_paths(registry.workspace)["environments"]
+    stages = {stage for bundle in bundles.values() for stage in _training_stages(bundle)}
+    files = (folder / f"{stage}.json" for stage in sorted(stages))
+    return {file.stem: json.loads(file.read_bytes()) for file in files if file.exists()}
+
+
+def _training_stages(bundle: Bundle) -> list[str]:
+    manifest = bundle.manifest
+    if manifest.kind != "risk":
+        return [MEMORY_STAGES[manifest.kind]]
+    return [f"train_{model}" for model in manifest.lineage.get("parameters", {}).get("models", ())]
+
+
+def _code_that_trained(bundle: Bundle, lineage: dict[str, Any]) -> dict[str, Any]:
+    """The run's commit, with the software of the bundle's training, which may be older."""
+    recorded = lineage.get("environments", {})
+    own = {stage: recorded[stage] for stage in _training_stages(bundle) if stage in recorded}
+    first: dict[str, Any] = next(iter(own.values()), {})
+    others = {stage: software for stage, software in own.items() if software != first}
+    return {**lineage["code"], **first, **({"other_members": others} if others else {})}
+
+
 def _made_from(bundle: Bundle) -> tuple[str, ...]:
     kind = bundle.manifest.kind
     return UPSTREAM if kind == "risk" else (f"{MEMORY_STAGES[kind]}_bundle",)
@@ -220,19 +239,3 @@ def _nomination(version: Version, bundle: Bundle, ledger: Ledger) -> Event | Non
         return None
     reason = "made again by a pipeline run"
     return Event("nominate", reason, version.name, version.version, _alias_for(model, bundle))
-
-
-def _summary(model: Model, version: Version, bundle: Bundle, is_new: bool) -> str:
-    family = bundle.manifest.contract.get("model")
-    subject = version.ref + (f" ({family})" if family else "")
-    if model.champion and model.champion.version == version.version:
-        return (
-            f"{subject} is the champion." if is_new else f"{subject}, unchanged, is the champion."
-        )
-    if bar := bar_to_champion(bundle):
-        return f"{subject} is the challenger and cannot be promoted: {bar}."
-    live = model.champion.ref if model.champion else "nothing"
-    return (
-        f"{subject} is the challenger; {live} stays live. To replace it: "
-        f'trajecta models promote {version.ref} --reason "..."'
-    )

@@ -39,11 +39,30 @@ class _Outline(Options):
         return models
 
 
+def workspace_format(workspace: Path) -> int:
+    """The workspace's format version. One that this release does not know is refused."""
+    file = workspace / "pyproject.toml"
+    try:
+        project = tomllib.loads(file.read_text(encoding="utf-8"))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{file} is not valid TOML: {error}.") from None
+    version: int = project.get("tool", {}).get("trajecta", {}).get("workspace_format", 1)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise UserError(f"{workspace} was made by a later release. Upgrade Trajecta.")
+    return version
+
+
+def require_current_format(workspace: Path) -> None:
+    if workspace_format(workspace) < FORMAT_VERSION:
+        raise UserError(
+            f"{workspace} was made by an earlier release. Run `trajecta upgrade` there first. It "
+            "keeps your parameters, data and models."
+        )
+
+
 def read_configuration(workspace: Path, environment: str = "base") -> dict[str, Any]:
     """The parameters and the catalog, with conf/`environment` laid over conf/base."""
-    project = tomllib.loads((workspace / "pyproject.toml").read_text(encoding="utf-8"))
-    if project.get("tool", {}).get("trajecta", {}).get("workspace_format", 1) > FORMAT_VERSION:
-        raise UserError(f"{workspace} was made by a later release. Upgrade Trajecta.")
+    require_current_format(workspace)
     (workspace / "conf" / environment).mkdir(exist_ok=True)  # git keeps no empty folders
     loader = OmegaConfigLoader(workspace / "conf", base_env="base", default_run_env=environment)
     try:

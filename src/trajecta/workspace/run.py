@@ -1,47 +1,139 @@
-"""`dvc repro`, with the checks that DVC cannot make."""
+"""`trajecta run`: what `dvc repro` does, in one process and with stages side by side.
+
+DVC decides what is out of date, and keeps the results. Only the running is ours: a stage whose
+command is `kedro run --pipelines NAME` runs here, and shares imports and workers with the others.
+"""
 
 import json
 import logging
 import os
+import re
+import sys
 import sysconfig
+import time
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
 from dvc.exceptions import DvcException
-from dvc.repo import Repo
-from dvc.stage.exceptions import StageCmdFailedError
+from dvc.repo import Repo, lock_repo
+from dvc.repo.reproduce import get_active_graph, plan_repro
+from dvc.stage.cache import RunCacheNotFoundError
+from tqdm import tqdm
 
 from trajecta.errors import UserError
+from trajecta.parallel import collect_garbage_less_often, run_side_by_side
+from trajecta.registry.data_sets import data_paths
+from trajecta.registry.standing import standings
+from trajecta.registry.store import Registry
 from trajecta.workspace.configuration import read_configuration, require_versioned
-from trajecta.workspace.scaffold import link_code
-from trajecta.workspace.staleness import outdate_stages
+
+FINGERPRINT = "fingerprint"
+KEDRO_RUN = re.compile(r"kedro run --pipelines (\w+)")
 
 
 def reproduce(workspace: Path) -> dict[str, Any]:
     """Run what is out of date. Returns the stages that ran, and the workspace's results."""
-    configuration = read_configuration(workspace, "local")
-    require_versioned(workspace, configuration)
-    link_code(workspace)
-    outdate_stages(workspace)
-    # Stages call `kedro`, which must be this installation's even if it is not on the PATH.
+    require_versioned(workspace, read_configuration(workspace, "local"))
+    collect_garbage_less_often()
+    # A user's own stages must find this installation's programs, even if it is not on the PATH.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    logging.getLogger("dvc").setLevel(logging.ERROR)
-    try:
-        with chdir(workspace), Repo() as repo:
-            repo.scm_context.quiet = True
-            # Without the run cache, going back to earlier settings registers their model again.
-            stages = repo.reproduce(run_cache=False)
-    except DvcException as error:
-        if isinstance(error.__cause__, StageCmdFailedError):
-            raise UserError(f"{error}. Finished stages are kept for the next run.") from None
-        raise UserError(": ".join(str(part) for part in (error, error.__cause__) if part)) from None
-    paths = {name: entry.get("filepath") for name, entry in configuration["catalog"].items()}
+    with chdir(workspace):
+        runner = _StageRunner(workspace)
+        logging.getLogger("dvc").setLevel(logging.ERROR)
+        try:
+            with Repo() as repo, lock_repo(repo):
+                repo.scm_context.quiet = True
+                run_side_by_side(runner.update, _upstream_stages(repo))
+        except DvcException as error:
+            causes = (str(part) for part in (error, error.__cause__) if part)
+            raise UserError(": ".join(causes)) from None
+    paths = data_paths(workspace)
+    registered = json.loads(paths["registrations"].read_bytes())
     return {
-        "stages": [stage.addressing for stage in stages],
-        "report": str(workspace / paths["report"]),
-        **{
-            name: json.loads((workspace / paths[name]).read_bytes())
-            for name in ("metrics", "registrations")
-        },
+        "stages": runner.updated,
+        "report": str(paths["report"]),
+        "metrics": json.loads(paths["metrics"].read_bytes()),
+        "registrations": standings(
+            Registry(workspace), [entry["digest"] for entry in registered.values()]
+        ),
     }
+
+
+def _upstream_stages(repo: Any) -> dict[Any, list[Any]]:
+    """For each stage of `dvc repro`, those that it waits for. The most urgent come first."""
+    graph = get_active_graph(repo.index.graph)
+    planned = plan_repro(graph, repo.stage.collect("dvc.yaml"))
+    stages = [stage for stage in repo.index.stages if stage in planned]
+    stages.sort(key=lambda stage: (stage.addressing != FINGERPRINT, bool(stage.cmd)))
+    return {stage: list(graph.successors(stage)) for stage in stages}
+
+
+class _StageRunner:
+    def __init__(self, workspace: Path) -> None:
+        from kedro.framework.startup import bootstrap_project  # reads conf/logging.yml from here
+
+        bootstrap_project(workspace)
+        self._workspace = workspace
+        self._configuration: list[bytes] | None = None
+        self._catalog: Any = None
+        self._reload()
+        self.updated: list[str] = []
+
+    def update(self, stage: Any) -> None:
+        """Bring one stage up to date, and record it in dvc.lock."""
+        if not stage.changed():
+            return
+        name, start = stage.addressing, time.monotonic()
+        _report(name, "started")
+        command = KEDRO_RUN.fullmatch(str(stage.cmd))
+        if command and not stage.frozen:
+            self._restore_or_run(stage, command[1])
+        else:
+            stage.reproduce()
+        stage.dump(update_pipeline=False)
+        _report(name, f"done in {time.monotonic() - start:.1f} s")
+        if name != FINGERPRINT:
+            self.updated.append(name)
+
+    def _restore_or_run(self, stage: Any, pipeline: str) -> None:
+        """As DVC's `Stage.run`, except that the inputs are recorded as they were at the start."""
+        stage.remove_outs()
+        try:
+            stage.repo.stage_cache.restore(stage)
+            stage.save_deps()
+        except RunCacheNotFoundError:
+            stage.save_deps()
+            self._run(pipeline)
+        stage.save_outs()
+        stage.md5 = stage.compute_md5()
+        stage.commit()
+        stage.repo.stage_cache.save(stage)
+
+    def _run(self, pipeline: str) -> None:
+        from kedro.framework.project import pipelines
+        from kedro.io import DatasetError
+        from kedro.runner import SequentialRunner
+
+        self._reload()
+        try:
+            SequentialRunner().run(pipelines[pipeline], self._catalog)
+        except DatasetError as error:
+            if isinstance(error.__cause__, UserError | OSError):
+                raise error.__cause__ from None
+            raise
+
+    def _reload(self) -> None:
+        """Load the parameters and the catalog, unless their files are as they were."""
+        from kedro.framework.session import KedroSession
+
+        files = sorted((self._workspace / "conf/base").rglob("*.y*ml"))
+        configuration = [file.read_bytes() for file in files]
+        if configuration != self._configuration:
+            self._catalog = KedroSession.create(self._workspace).load_context().catalog
+            self._configuration = configuration
+
+
+def _report(stage: str, event: str) -> None:
+    if stage != FINGERPRINT:
+        tqdm.write(f"{stage}: {event}", file=sys.stderr)

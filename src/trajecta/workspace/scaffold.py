@@ -1,18 +1,16 @@
 """A new workspace, copied from the project's own configuration."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from trajecta.errors import UserError
-from trajecta.installation import PACKAGE, TEMPLATE_ROOT
-from trajecta.locations import CATALOG, FORMAT_VERSION, PARAMETERS
+from trajecta.installation import TEMPLATE_ROOT
+from trajecta.locations import FORMAT_VERSION, PARAMETERS
+from trajecta.registry.data_sets import RAW, data_paths
+from trajecta.workspace.yaml_files import editing, replace_section
 
-CODE_LINK = Path("src/trajecta")
 TEMPLATES = ("conf/base", "conf/logging.yml", "dvc.yaml", ".dvcignore", ".gitignore", ".telemetry")
 PYPROJECT = f"""\
 [tool.kedro]
@@ -37,33 +35,22 @@ def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str,
     for name in (*TEMPLATES, ".dvc/config", ".dvc/.gitignore"):
         _copy(TEMPLATE_ROOT / name, folder / name)
     (folder / "pyproject.toml").write_text(PYPROJECT, encoding="utf-8")
-    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
-        ignored.write("/src/\n")
     (folder / "conf/local").mkdir()
     (folder / "conf/local/.gitkeep").touch()
-    _replace_sections(folder / PARAMETERS, parameters)
-    link_code(folder)
+    with editing(folder / PARAMETERS) as document:
+        for name, section in parameters.items():
+            replace_section(document, name, section)
 
-    raw = Path(yaml.safe_load((folder / CATALOG).read_bytes())["raw_files"]["filepath"])
-    (folder / raw).mkdir(parents=True)
+    raw = data_paths(folder)[RAW]
+    raw.mkdir(parents=True)
     for name, original in files.items():
-        _copy(original, folder / raw / name)
+        _copy(original, raw / name)
     _git(folder, "init", "--initial-branch=main")
     _track(folder, raw)
     _git(folder, "add", ".")
     has_identity = _git(folder, "config", "--default=", "user.email")
     identity = () if has_identity else ("-c", "user.name=trajecta", "-c", "user.email=")
     _git(folder, *identity, "commit", "--message=Start a Trajecta workspace")
-
-
-def link_code(workspace: Path) -> None:
-    """Point src/trajecta at the installed package, so that DVC sees the code that will run."""
-    link = workspace / CODE_LINK
-    if link.is_symlink() and link.resolve() != PACKAGE:
-        link.unlink()
-    if not link.exists():
-        link.parent.mkdir(exist_ok=True)
-        link.symlink_to(PACKAGE, target_is_directory=True)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -76,22 +63,12 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def _replace_sections(path: Path, sections: dict[str, Any]) -> None:
-    """Swap top-level keys as text, since loading and dumping the file would lose its comments."""
-    text = path.read_text(encoding="utf-8")
-    for key, value in sections.items():
-        section = yaml.safe_dump({key: value}, sort_keys=False, allow_unicode=True)
-        before, after = re.split(rf"(?m)^{key}:\n(?: .*\n)+", text)
-        text = before + section + after
-    path.write_text(text, encoding="utf-8")
-
-
 def _track(folder: Path, raw: Path) -> None:
     from dvc.repo import Repo
 
     with Repo(str(folder)) as repo:
         repo.scm_context.quiet = True
-        repo.add(str((folder / raw).absolute()))
+        repo.add(str(raw.absolute()))
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -41,3 +41,9 @@ def register_models(
         **{f"{CARDS}/{name}": content for name, content in model_cards.items()},
     }
     return register_run(Registry(), bundles | simulators, chosen, figures, files)
+
+
+def identify_versions(standings: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Only what stays true goes in the file. Aliases move, so they are read from the ledger."""
+    lasting = ("version", "digest", "run")
+    return {name: {key: found[key] for key in lasting} for name, found in standings.items()}

@@ -1,9 +1,14 @@
 from kedro.pipeline import Node, Pipeline
 
-from trajecta.pipelines.register.nodes import register_models
+from trajecta.pipelines.register.nodes import identify_versions, register_models
 
 
 def create_pipeline() -> Pipeline:
     results = ["leaderboards", "metrics", "evidence", "report", "plots", "model_cards"]
     inputs = [*results, "memory_bundle", "equivalence_bundle"]
-    return Pipeline([Node(register_models, inputs, "registrations", name="register_models")])
+    return Pipeline(
+        [
+            Node(register_models, inputs, "standings", name="register_models"),
+            Node(identify_versions, "standings", "registrations", name="identify_versions"),
+        ]
+    )

@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+from trajecta.workspace.scratch import remove_abandoned
+
+HOLD = """
+import pathlib, sys
+from trajecta.workspace.scratch import scratch_workspace
+with scratch_workspace(pathlib.Path(sys.argv[1])) as scratch:
+    (scratch / "visits.csv").write_text("a person")
+    print(flush=True)
+    input()
+"""
+
+
+def test_a_killed_commands_copy_of_the_data_is_listed_while_it_lives_and_then_removed(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD, tmp_path], **pipes) as process:
+        process.stdout.readline()
+        (in_use,) = remove_abandoned(tmp_path)
+        assert list(in_use.rglob("visits.csv"))
+        process.kill()
+    assert remove_abandoned(tmp_path) == []
+    assert not list(tmp_path.rglob("visits.csv"))
