@@ -5,13 +5,23 @@ from pathlib import Path
 
 import pytest
 
-from tests.registry.studies import LEADERBOARD, TASK, report, run, stored_folder, train
+from tests.registry.studies import (
+    LEADERBOARD,
+    TASK,
+    predict,
+    problems,
+    report,
+    run,
+    stored_folder,
+    train,
+)
 from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
 from trajecta.errors import UserError
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.pipelines.cohort.nodes import assemble_cohort
 from trajecta.pipelines.register.nodes import register_models
+from trajecta.registry.data import open_data
 from trajecta.registry.refs import open_model
 from trajecta.registry.withdrawals import (
     MARKER,
@@ -19,8 +29,9 @@ from trajecta.registry.withdrawals import (
     withdrawn_among,
     without_withdrawn,
 )
+from trajecta.workspace.scratch import scratch_workspace
 
-PERSON, OTHER = "SIM-1-0000002", "SIM-1-0000003"
+PERSON, OTHER, LATER = "SIM-1-0000002", "SIM-1-0000003", "SIM-1-0000004"
 RAW = Path("data/01_raw")
 
 
@@ -143,3 +154,84 @@ def test_no_id_is_in_git_in_mlflow_or_in_the_logs(workspace, cli):
         # Without NULs, the text in NumPy arrays is found too.
         content = str(path) + path.read_bytes().replace(b"\0", b"").decode("latin-1")
         assert not re.search(pattern, content), path
+
+
+def test_a_marked_model_is_never_copied_and_says_so_when_used(registered, cli, caplog):
+    cli("models", "export", TASK, "earlier")
+    cli("audit", "withdraw", PERSON)
+    for ref in (TASK, "./earlier", f"{LEADERBOARD}/last_visit"):
+        assert "withdrawn consent" in cli("models", "export", ref, "out", status=2).stderr
+        assert "withdrawn consent" in cli("package", "--model", ref, status=2).stderr
+        caplog.clear()
+        predict(cli, ref)
+        assert "withdrawn consent" in caplog.text
+    assert not Path("out").exists()
+    cli("models", "export", "memory", "out")
+
+
+def test_a_withdrawal_holds_after_an_older_registry_is_restored(registered, cli, tmp_path):
+    cli("models", "promote", f"{TASK}/2", "--reason", "more folds")
+    older = shutil.copytree(".trajecta", tmp_path / "older")
+    cli("audit", "withdraw", PERSON)
+    shutil.rmtree(".trajecta")
+    shutil.copytree(older, ".trajecta")
+    assert sum("consent withdrawn" in v["marks"] for v in report(cli, "models", "list")) == 2
+    assert "a withdrawal that the ledger lacks" in problems(cli)
+    cli("models", "export", TASK, "out", status=2)
+    assert "consent failed" in cli("models", "rollback", TASK, "--reason", "x", status=2).stderr
+    assert report(cli, "audit", "verify")["head"].startswith("6:")
+
+
+def test_an_unrecorded_withdrawal_spares_models_that_never_had_the_person(
+    registered, cli, tmp_path
+):
+    older = shutil.copytree(".trajecta", tmp_path / "older")
+    cli("audit", "withdraw", "newcomer", "--unseen")
+    shutil.rmtree(".trajecta")
+    shutil.copytree(older, ".trajecta")
+    cli("models", "export", TASK, "out")
+    assert report(cli, "audit", "verify")["ok"]
+
+
+def test_every_other_copy_in_the_workspace_is_listed(registered, cli):
+    cli("predict", RAW / "visits.csv", "--model", TASK, "--out", "data/risks.csv")
+    cli("models", "export", TASK, "exported")
+    others = ["data/03_primary/mine.csv", "drawing.png", ".trajecta/artifacts/lost/a"]
+    for path in map(Path, others):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(PERSON)
+    abandoned = Path(".trajecta/reproducing-killed")
+    with scratch_workspace(registered) as scratch:
+        shutil.copytree(RAW, abandoned)
+        copies = report(cli, "audit", "withdraw", PERSON)["copies"]
+    assert not abandoned.exists()
+    listed = {copy["where"] for copy in copies if "No run replaces" in copy["removal"]}
+    leftovers = ".trajecta/artifacts/lost", f".trajecta/{scratch.parent.name}"
+    assert listed == {"data/risks.csv", "exported", *others[:2], *leftovers}
+    assert len([copy for copy in copies if "artifacts/report.html" in copy["where"]]) == 2
+
+
+def test_a_lost_key_is_replaced_by_naming_everyone_again(registered, cli):
+    everyone = subjects()
+    for person in (PERSON, OTHER):
+        cli("audit", "withdraw", person)
+    assert (
+        "No withdrawal has lost" in cli("audit", "withdraw", PERSON, "--lost-key", status=2).stderr
+    )
+    run(registered)
+    (key,) = Path("data").glob("*.key")
+    with open_data(registered) as data:
+        data.cached(data.hash_now(key)).unlink()
+    key.unlink()
+    assert "is missing" in cli("audit", "verify").stdout
+    assert "not one of them" in cli("audit", "withdraw", LATER, "--lost-key", status=2).stderr
+    cli("audit", "withdraw", LATER)  # a new withdrawal need not wait
+    for person, left in ((PERSON, 2), (PERSON, 1), (OTHER, 1)):
+        with pytest.raises(UserError, match=rf"\({left} to go\).*--lost-key"):
+            train(registered)
+        cli("audit", "withdraw", person, "--lost-key")
+    assert not Path(f"{key}.dvc").exists()
+    shutil.rmtree(".trajecta")  # withdrawals.txt alone says it too
+    run(registered)
+    assert subjects() == everyone - {PERSON, OTHER, LATER}
+    cli("models", "export", TASK, "out")

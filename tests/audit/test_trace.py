@@ -1,9 +1,17 @@
+import bz2
+import gzip
 import json
+import lzma
+import shutil
 from hashlib import md5
 from pathlib import Path
 
-from tests.registry.studies import LEADERBOARD, TASK, report, run
+import pyarrow
+import pytest
+
+from tests.registry.studies import LEADERBOARD, TASK, report, run, stored_folder
 from tests.workspaces import write_visits
+from trajecta.audit import logs
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.reading import read_file
 from trajecta.registry.refs import open_model
@@ -74,3 +82,46 @@ def test_the_uncommitted_change_has_new_settings_and_no_stray_files(registered, 
     assert "+a new setting" in change
     assert "patient" not in change
     assert Path(".git/index").read_bytes() == index
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("predictions.jsonl.1", bytes),
+        ("predictions.jsonl.2.gz", gzip.compress),
+        ("predictions.jsonl-20270101.bz2", bz2.compress),
+        ("predictions-2027-01-01.jsonl.xz", lzma.compress),
+        ("predictions.3.jsonl.zst", lambda text: pyarrow.compress(text, "zstd", asbytes=True)),
+    ],
+)
+def test_a_prediction_is_found_in_a_rotated_log(tmp_path, monkeypatch, name, pack):
+    monkeypatch.setattr(logs, "BLOCK", 7)
+    lines = "".join(json.dumps({"id": f"a-{n}", "input": n}) + "\n" for n in range(20))
+    (tmp_path / name).write_bytes(pack(lines.encode()))
+    (tmp_path / "predictions.jsonl").write_text('{"id": "b-1"}\n')
+    for log in (tmp_path / "predictions.jsonl", tmp_path):
+        assert [logs.find_prediction(log, f"a-{n}")["input"] for n in range(20)] == [*range(20)]
+        assert logs.find_prediction(log, "a-20") is None
+
+
+def test_a_log_that_cannot_be_read_is_named_unless_another_has_the_line(registered, cli):
+    prediction, log = next(iter(predict().values())), Path(".trajecta/predictions.jsonl")
+    packed = gzip.compress(log.read_bytes())
+    log.unlink()
+    Path(f"{log}.1.gz").write_bytes(packed[:30])
+    assert "jsonl.1.gz cannot be read" in cli("audit", "trace", prediction, status=2).stderr
+    Path(f"{log}.2.gz").write_bytes(packed)
+    assert report(cli, "audit", "trace", prediction)["prediction"]["logged"]
+
+
+def test_a_version_deleted_after_a_withdrawal_is_traced_as_before(registered, cli):
+    subject, prediction = list(predict().items())[5]
+    cli("models", "promote", f"{TASK}/2", "--reason", "more folds")
+    cli("audit", "withdraw", "SIM-1-0000002")
+    before = report(cli, "audit", "trace", prediction, "--input", VISITS)
+    shutil.rmtree(stored_folder())
+    after = report(cli, "audit", "trace", prediction, "--input", VISITS)
+    assert after == before | {"model": before["model"] | {"deleted": True}}
+    assert after["prediction"]["subject"] == subject
+    assert after["run"] in cli("audit", "trace", f"{TASK}/1").stdout
+    assert "deleted" in cli("models", "show", f"{TASK}/1").stdout

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,9 +7,13 @@ import pytest
 from tests.registry.studies import (
     TASK,
     change_one_byte,
+    disk_full,
     edited,
+    memory,
     mlflow_client,
+    predict,
     problems,
+    read_only,
     report,
     run,
     sql,
@@ -114,3 +119,65 @@ def test_a_model_that_its_lineage_does_not_explain_is_not_reproduced(registered,
     folder = edited(intercept=0.01, lineage=lineage)
     cli("models", "promote", folder, "--reason", "x", "--override", "comparison")
     assert "predictions at" in problems(cli, "--reproduce", TASK)
+
+
+def test_an_empty_ledger_fails_beside_any_sign_of_earlier_work(registered, cli):
+    predict(cli)
+    Path(".trajecta/mlflow.db").unlink()
+    found = problems(cli)
+    assert "runs that the registry does not know" in found
+    assert f"predictions by {TASK}/1" in found
+    assert "holds trained models" in found
+    assert not Path(".trajecta/mlflow.db").exists()
+    shutil.rmtree(".trajecta")
+    shutil.rmtree("data/07_model_output")
+    assert "ledger is empty" in cli("audit", "verify").stdout
+
+
+def test_an_older_database_beside_newer_artifacts_fails(registered, cli):
+    older = Path(".trajecta/mlflow.db").read_bytes()
+    made = run(registered, memory(3))["memory"]
+    Path(".trajecta/mlflow.db").write_bytes(older)
+    assert made["run"] in problems(cli)
+
+
+@pytest.mark.parametrize("content", [b"", b"not a database" * 100])
+def test_a_ruined_database_counts_as_altered(registered, cli, content):
+    Path(".trajecta/mlflow.db").write_bytes(content)
+    assert "mlflow.db is damaged" in problems(cli)
+
+
+def test_an_auditor_can_ask_everything_of_a_read_only_copy(registered, cli, tmp_path, monkeypatch):
+    prediction = predict(cli)
+    cli("audit", "withdraw", "SIM-1-0000002")
+    sql("UPDATE tags SET value = '3' WHERE key = 'trajecta.settled'")  # as after a kill
+    next(Path("data").glob("*.key")).unlink()
+    copy = shutil.copytree(registered, tmp_path / "copy", symlinks=True)
+    monkeypatch.chdir(copy)
+    monkeypatch.setenv("TRAJECTA_PREDICTION_LOG", "-")  # click's test runner has no real stderr
+    with read_only(copy):
+        assert report(cli, "audit", "verify")["versions"] == 4
+        assert report(cli, "audit", "trace", prediction, "--input", VISITS)["prediction"]["subject"]
+        assert report(cli, "audit", "trace", VISITS)["models"]
+        assert report(cli, "audit", "subject", "SIM-1-0000002")["withdrawn"]
+        assert len(report(cli, "models", "list")) == 4
+        assert report(cli, "models", "show", TASK)["version"] == "1"
+        assert report(cli, "models", "history", TASK)["champion"] == "1"
+        cli("models", "export", "memory", tmp_path / "exported")
+        cli("backup", tmp_path / "copy.zip")
+        refusal = cli("models", "promote", "memory/2", "--reason", "x", status=2).stderr
+        assert "readonly" in refusal
+    change_one_byte(stored_folder() / "manifest.json")
+    with read_only(copy):
+        assert f"{TASK}/1" in problems(cli)
+
+
+def test_a_full_disk_is_a_refusal_that_leaves_the_records_whole(registered, cli):
+    head = report(cli, "audit", "verify")["head"]
+    with disk_full(beyond=10):
+        cli("models", "promote", "memory/2", "--reason", "x", status=2)
+        cli("audit", "withdraw", "SIM-1-0000002", status=2)
+        cli("audit", "verify", status=2)
+        assert len(report(cli, "models", "list")) == 4
+    assert report(cli, "audit", "verify")["head"] == head
+    cli("audit", "withdraw", "SIM-1-0000002")

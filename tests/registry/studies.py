@@ -1,11 +1,15 @@
 """Tiny workspaces whose stages run in the test's own process, which spares starting Kedro."""
 
+import ctypes
 import json
+import os
+import resource
 import sqlite3
-from contextlib import chdir, closing
+from contextlib import chdir, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from joblib import parallel_config
@@ -123,5 +127,50 @@ def edited(slope=1.0, intercept=0.0, **changes):
     calibration = {"slope": slope, "intercepts": [0.0, intercept]}
     contract = bundle.manifest.contract | {"calibration": calibration}
     manifest = replace(bundle.manifest, contract=contract, **changes)
-    make_bundle(manifest, bundle.files).write(Path("edited"))
+    make_bundle(manifest, bundle.files).write(Path("edited"), force=True)
     return "./edited"
+
+
+@contextmanager
+def read_only(folder):
+    """Nothing under `folder` can be written, even by root, who gives up ignoring file modes."""
+    paths = [path for path in (folder, *folder.rglob("*")) if not path.is_symlink()]
+    modes = {path: path.stat().st_mode for path in paths}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    if is_root := os.geteuid() == 0:  # capget(2); the first word is the effective set
+        libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0)
+        held = (ctypes.c_uint32 * 6)()
+        libc.capget(header, held)
+        libc.capset(header, (ctypes.c_uint32 * 6)(0, *held[1:]))
+    try:
+        with pytest.raises(PermissionError):
+            (folder / "probe").touch()
+        yield
+    finally:
+        if is_root:
+            libc.capset(header, held)
+        for path, mode in modes.items():
+            path.chmod(mode)
+
+
+@contextmanager
+def disk_full(beyond=0):
+    """No file can be written past that many bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (beyond, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def contents_of(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def predict(cli, ref=TASK):
+    """The id of one prediction made with the command."""
+    made = report(cli, "predict", "data/01_raw/visits.csv", "--model", ref)
+    return made["predictions"][0]["prediction_id"]

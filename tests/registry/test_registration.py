@@ -151,7 +151,7 @@ def test_opening_a_model_imports_nothing_heavy(registered):
 def test_an_export_is_the_registered_bundle(registered, cli):
     cli("models", "export", TASK, "out")
     assert read_bundle(Path("out")).digest == open_model(TASK).digest
-    assert "holds other files" in cli("models", "export", TASK, "conf", status=2).stderr
+    assert "even with --force" in cli("models", "export", TASK, "conf", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -56,9 +57,22 @@ def test_two_workspaces_share_one_ledger(server, fresh_copy, cli, monkeypatch, t
     cli("audit", "withdraw", "SIM-1-0000002")
     assert sync_withdrawals(ours) == sync_withdrawals(theirs) != []
     assert report(cli, "audit", "verify")["versions"] == 4
+    head, listed = (
+        report(cli, "backup", tmp_path / "team.zip")["head"],
+        report(cli, "models", "list"),
+    )
     monkeypatch.chdir(tmp_path)  # a service needs no workspace
     assert open_model("memory").manifest.version == champions()["memory"] != "1"
     assert "Registered as" in report(cli, "models", "show", TASK)["card"]
+
+    # The server is lost, and the backup takes its place.
+    cli("restore", "team.zip", "restored")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    monkeypatch.chdir("restored")
+    assert report(cli, "audit", "verify")["head"] == head
+    assert report(cli, "models", "list") == listed
+    assert run(Path.cwd(), memory(4))["memory"]["version"] == "4"
+    assert report(cli, "audit", "verify")["ok"]
 
 
 def test_a_server_that_is_down_is_named_without_its_password(cli, monkeypatch):

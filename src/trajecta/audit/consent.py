@@ -1,21 +1,30 @@
 """Which data and models used a person, and recording that they have withdrawn."""
 
+import json
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trajecta.audit.copies import remaining_copies
 from trajecta.bundle.store import DamagedBundleError
 from trajecta.cohort.splits import is_test_person
+from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
+from trajecta.registry.consent import record_listed_withdrawals, withdrawal_event
 from trajecta.registry.data import open_data
-from trajecta.registry.data_sets import COHORT, RAW, UPSTREAM, data_paths
+from trajecta.registry.data_sets import COHORT, RAW, data_paths
 from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.refs import load
 from trajecta.registry.rosters import Roster, stored_roster
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import (
     MARKER,
+    LostKeyError,
+    key_file,
+    known_withdrawals,
+    lost_withdrawals,
     mentions,
     origin,
     sync_withdrawals,
@@ -27,6 +36,7 @@ UNKNOWN = "unknown"  # the side, where the cohort or the bundle is no longer sto
 
 
 def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
+    """The data versions and models that used a person, and whether they have withdrawn."""
     workspace, ledger = registry.workspace, registry.read()
     current = Roster.of(data_paths(workspace)[COHORT])
     person = origin(current.studies, subject)
@@ -46,17 +56,27 @@ def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
             if own:
                 versions |= {version.data[n]: n for n in (RAW, COHORT) if n in version.data}
             models.append(ledger.standing(version) | {"side": _side(registry, version, own)})
-    tokens = sync_withdrawals(workspace)
+    tokens = list(known_withdrawals(workspace))
+    try:
+        withdrawn = bool(withdrawn_among(workspace, tokens, current.studies, [subject]))
+    except LostKeyError:
+        withdrawn = None
     return {
         "in_current_cohort": subject in current.subjects,
-        "withdrawn": bool(withdrawn_among(workspace, tokens, current.studies, [subject])),
+        "withdrawn": withdrawn,
         "data": [{"data_set": name, "hash": digest} for digest, name in versions.items()],
         "models": models,
     }
 
 
-def withdraw(registry: Registry, subject: str, reason: str, unseen: bool) -> dict[str, Any]:
-    """Exclude the person from later runs and mark their models. Nothing is deleted."""
+def withdraw(
+    registry: Registry, subject: str, reason: str, unseen: bool, lost_key: bool = False
+) -> dict[str, Any]:
+    """Exclude the person from later runs, mark their models, and list the copies of their data.
+
+    With `lost_key`, this withdrawal takes the place of one whose key is lost.
+    """
+    workspace = registry.workspace
     if not subject:
         raise UserError("The id is empty.")
     if mentions(reason, subject):
@@ -67,21 +87,44 @@ def withdraw(registry: Registry, subject: str, reason: str, unseen: bool) -> dic
             f"No stored cohort has the id {subject!r}. Give it as `trajecta check --out` writes it "
             "or, for someone who has not been read yet, add --unseen."
         )
-    studies = Roster.of(data_paths(registry.workspace)[COHORT]).studies
-    token = token_for(registry.workspace, studies, subject)
+    lost = _withdrawal_to_replace(workspace, found["in_current_cohort"]) if lost_key else None
+    token = token_for(workspace, Roster.of(data_paths(workspace)[COHORT]).studies, subject)
 
     def withdrawal(ledger: Ledger) -> Event | None:
-        if token in ledger.withdrawals:
+        earlier = ledger.withdrawals.get(token)
+        if earlier and (not lost or "replaces" in earlier.details):
             return None
         found.update(find_subject(registry, subject))  # a model may have been registered since
-        affected: dict[str, list[str]] = {}
-        for model in found["models"]:
-            affected.setdefault(model["name"], []).append(model["version"])
-        return Event("withdraw", reason, details={"token": token, "models": affected})
+        marked = [(model["name"], model["version"]) for model in found["models"]]
+        return withdrawal_event(reason, token, marked, lost)
 
     registry.append(withdrawal)
-    sync_withdrawals(registry.workspace)
-    return found | {"withdrawn": True, "commit": str(MARKER), "copies": _copies(registry, found)}
+    record_listed_withdrawals(registry)
+    sync_withdrawals(workspace)
+    still_lost = lost_withdrawals(workspace)
+    if lost and key_file(workspace, lost) not in {key_file(workspace, t) for t in still_lost}:
+        # Or `dvc pull` would go on asking for it.
+        Path(f"{key_file(workspace, lost)}.dvc").unlink(missing_ok=True)
+    return found | {
+        "withdrawn": True,
+        "commit": str(MARKER),
+        "copies": remaining_copies(registry, found),
+        "lost": len(still_lost),
+    }
+
+
+def _withdrawal_to_replace(workspace: Path, is_in_cohort: bool) -> str:
+    if not (lost := lost_withdrawals(workspace)):
+        raise UserError("No withdrawal has lost its key. Leave --lost-key out.")
+    if is_in_cohort:  # so they are none of those whom that cohort left out
+        described = json.loads((data_paths(workspace)[COHORT] / DESCRIPTION).read_bytes())
+        lost = [token for token in lost if token not in described["provenance"]["withdrawals"]]
+    if not lost:
+        raise UserError(
+            "That person is in a cohort assembled after the withdrawals whose key is lost, so is "
+            "not one of them. Check the id or, for a new withdrawal, leave --lost-key out."
+        )
+    return lost[0]
 
 
 def _side(registry: Registry, version: Version, subject: str | None) -> str:
@@ -93,31 +136,3 @@ def _side(registry: Registry, version: Version, subject: str | None) -> str:
         return UNKNOWN
     (tested,) = is_test_person(np.array([subject]), split["test_fraction"], split["salt"])
     return "test" if tested else "training"
-
-
-def _copies(registry: Registry, found: dict[str, Any]) -> list[dict[str, str]]:
-    """Where the person's data, or something learned from it, is still stored."""
-    workspace, ledger = registry.workspace, registry.read()
-    paths = {name: path.relative_to(workspace) for name, path in data_paths(workspace).items()}
-    hashes = ", ".join(entry["hash"] for entry in found["data"])
-    copies = {
-        str(paths[RAW]): "Delete the person's rows and files, then `trajecta run`.",
-        ", ".join(str(paths[name]) for name in UPSTREAM[1:]): "`trajecta run` replaces them.",
-        f"the DVC cache ({hashes})" if hashes else "the DVC cache": (
-            "After that run, `dvc gc --workspace`. Older models can then no longer be reproduced."
-        ),
-    }
-    with open_data(workspace) as data:
-        for remote in data.remotes:
-            removal = f"`dvc push`, then `dvc gc --workspace --cloud --remote {remote}`."
-            copies[f"the DVC remote {remote}"] = removal
-    for model in found["models"]:
-        version = ledger.models[model["name"]].versions[model["version"]]
-        path = version.path
-        where = f"{path} in MLflow run {version.run}"
-        if registry.embedded:
-            where = str(registry.embedded.artifact(version.run, path).relative_to(workspace))
-        first = "Promote a retrained model, then delete" if model["alias"] else "Delete"
-        copies[f"{version.ref}: {where}"] = f"{first} the folder. The ledger keeps its record."
-    copies["elsewhere"] = "Teammates' workspaces, backups, exported bundles, Bentos and images."
-    return [{"where": where, "removal": removal} for where, removal in copies.items()]

@@ -2,18 +2,21 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from trajecta.bundle.store import MANIFEST, Bundle, read_bundle
+from trajecta.audit.logs import find_prediction
+from trajecta.bundle.store import MANIFEST, Bundle, Manifest, read_bundle
 from trajecta.errors import UserError
 from trajecta.inference.prediction_log import DIGEST_IN_ID, PredictionLog, log_path
+from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import RAW, UPSTREAM
 from trajecta.registry.ledger import Ledger, Version
-from trajecta.registry.refs import is_folder, load, open_model, resolve
-from trajecta.registry.runs import PATCH
+from trajecta.registry.refs import REGISTERED, DeletedBundleError, is_folder, load, resolve
+from trajecta.registry.runs import LINEAGE, PATCH
 from trajecta.registry.store import Registry
 
 PREDICTION_ID = re.compile(rf"([0-9a-f]{{{DIGEST_IN_ID}}})-[0-9a-f]{{16}}-\d+")
@@ -21,28 +24,28 @@ HASH = re.compile(r"([0-9a-f]{8,64})(\.dir)?")
 
 
 def trace(registry: Registry, target: str, log: Path | None = None) -> dict[str, Any]:
-    """`target` is a REF, a prediction id, a bundle's digest, or data: its hash or its path."""
+    """The lineage of a REF, prediction id or digest, or the models that used a hash or path."""
     ledger, path = registry.read(), Path(target)
     if parts := PREDICTION_ID.fullmatch(target):
         return _prediction(registry, ledger, target, parts[1], log or log_path())
-    if (path / MANIFEST).is_file():
-        bundle = read_bundle(path)
-        return _model(registry, ledger, _with_digest(ledger, bundle.digest), bundle)
-    if target not in ledger.models:
+    if not ((parts := REGISTERED.fullmatch(target)) and parts["name"] in ledger.models):
+        if (path / MANIFEST).is_file():
+            bundle = read_bundle(path)
+            version = ledger.with_digest(bundle.digest)
+            return _model(registry, ledger, version or bundle)
         if parts := HASH.fullmatch(target.lower()):
-            if version := _with_digest(ledger, parts[1]):
-                return _model(registry, ledger, version, load(registry, version))
+            if version := ledger.with_digest(parts[1]):
+                return _model(registry, ledger, version)
             return _users(registry, ledger, parts[1])
         if path.exists():
             with open_data(registry.workspace) as data:
                 return _users(registry, ledger, data.hash_now(path))
-    if is_folder(target):
-        raise UserError(f"{target!r} is not a model, a prediction id, a hash or a path.")
-    version = resolve(ledger, target)
-    return _model(registry, ledger, version, load(registry, version))
+        if is_folder(target):
+            raise UserError(f"{target!r} is not a model, a prediction id, a hash or a path.")
+    return _model(registry, ledger, resolve(ledger, target))
 
 
-def whose_input(traced: dict[str, Any], visits: Path) -> str | None:
+def whose_input(registry: Registry, traced: dict[str, Any], visits: Path) -> str | None:
     """The person in the file whose history has the keyed hash that the prediction logged."""
     from trajecta.reading import read_file
 
@@ -53,55 +56,80 @@ def whose_input(traced: dict[str, Any], visits: Path) -> str | None:
         raise UserError(
             "That prediction was logged with another key. Set TRAJECTA_AUDIT_KEY to it."
         )
-    bundle = open_model("{name}/{version}".format(**traced["model"]))
-    histories = read_file(visits, measures=bundle.manifest.contract["measures"]).histories
-    people = dict(zip(log.input_hashes(bundle, histories), histories.subjects, strict=True))
-    return people.get(logged["input"])
-
-
-def _with_digest(ledger: Ledger, start: str) -> Version | None:
-    matches = (
-        v for v in ledger.versions if any(d.startswith(start) for d in (v.digest, v.trained))
-    )
-    return next(matches, None)
+    model = traced["model"]
+    versions = registry.read().model(model["name"]).versions
+    # The hash covers the measures that the bundle read. If it is gone, another version that reads
+    # the same ones gives the same hash.
+    for version in versions.values() if model["deleted"] else [versions[model["version"]]]:
+        with suppress(DeletedBundleError):
+            bundle = load(registry, version)
+            histories = read_file(visits, measures=bundle.manifest.contract["measures"]).histories
+            people = dict(zip(log.input_hashes(bundle, histories), histories.subjects, strict=True))
+            if logged["input"] in people:
+                return str(people[logged["input"]])
+    if model["deleted"]:
+        raise UserError(
+            f"Nobody in {visits} matches, but that proves nothing: the bundle that made the "
+            "prediction was deleted, and may have read other measures than the versions left."
+        )
+    return None
 
 
 def _prediction(
     registry: Registry, ledger: Ledger, name: str, digest: str, log: Path
 ) -> dict[str, Any]:
     """The id itself names the model, so one whose log line is elsewhere can still be traced."""
-    if not (version := _with_digest(ledger, digest)):
+    if not (version := ledger.with_digest(digest)):
         raise UserError(
             f"Prediction {name} was made by a bundle, digest {digest}..., that is not in this "
             "registry. Trace that bundle's folder, or set MLFLOW_TRACKING_URI to its registry."
         )
-    prediction: dict[str, Any] = {"id": name, "logged": False}
-    if log.exists():
-        opening = f'{{"id": "{name}"'.encode()
-        with log.open("rb") as lines:
-            line = next((line for line in lines if opening in line), None)
-        if line:  # a container's log may put a prefix before it
-            text = line[line.index(opening) :].decode(errors="replace")
-            try:
-                prediction |= json.JSONDecoder().raw_decode(text)[0] | {"logged": True}
-            except ValueError:
-                raise UserError(f"The line of {name} in {log} is damaged.") from None
-    return {"prediction": prediction} | _model(registry, ledger, version, load(registry, version))
+    line = find_prediction(log, name)
+    prediction = {"id": name, "logged": bool(line)} | (line or {})
+    return {"prediction": prediction} | _model(registry, ledger, version)
 
 
-def _model(
-    registry: Registry, ledger: Ledger, version: Version | None, bundle: Bundle
-) -> dict[str, Any]:
-    manifest = (load(registry, version) if version else bundle).manifest
+def _manifest_of_deleted(registry: Registry, version: Version) -> Manifest:
+    """What the ledger and the version's run still record of a bundle that was deleted."""
+    documents: dict[str, Any] = {LINEAGE: {}, "parameters.json": {}}
+    for name in documents:
+        with registry.fetched(version.run, name) as file, suppress(OSError, ValueError):
+            documents[name] = json.loads(file.read_bytes())
+    recorded, parameters = documents.values()
+    family = version.summary.get("family", version.kind)
+    lineage = {
+        "run": version.run,
+        "data": version.data,
+        "code": recorded.get("code"),
+        "parameters": parameters.get(f"{version.name}.{family}", parameters.get(version.name)),
+    }
+    simulated = "simulated" in version.summary.get("marks", ())
+    return Manifest(
+        version.kind, version.name, {"model": family}, version.version, simulated, lineage=lineage
+    )
+
+
+def _model(registry: Registry, ledger: Ledger, model: Version | Bundle) -> dict[str, Any]:
+    version, is_deleted = None, False
+    if isinstance(model, Bundle):
+        manifest = model.manifest
+    else:
+        version = model
+        try:
+            manifest = load(registry, version).manifest
+        except DeletedBundleError:
+            manifest, is_deleted = _manifest_of_deleted(registry, version), True
     lineage = manifest.lineage
     hashes = {key: value for key, value in lineage.get("cohort", {}).items() if key == RAW}
     hashes |= lineage.get("data", {})
     order = [*(name for name in UPSTREAM if name in hashes), *hashes.keys() - set(UPSTREAM)]
-    raw_files, patch, events = None, None, []
+    raw_files, patch, withdrawals, events = None, None, None, []
     if RAW in hashes:
         with open_data(registry.workspace) as data:
             raw_files = data.files(hashes[RAW])
     if version:
+        is_marked = bool(withdrawal_notice(registry, ledger, version))
+        withdrawals = max(len(version.withdrawals), int(is_marked))
         with registry.fetched(version.run, PATCH) as path:
             patch = path.read_text("utf-8", errors="replace") if path.exists() else None
         events = [
@@ -116,9 +144,10 @@ def _model(
             "version": manifest.version,
             "alias": version and ledger.models[version.name].alias_of(version.version),
             "family": manifest.contract.get("model", manifest.kind),
-            "digest": version.digest if version else bundle.digest,
+            "digest": model.digest,
             "simulated": manifest.simulated,
-            "withdrawals": len(version.withdrawals) if version else None,
+            "withdrawals": withdrawals,
+            "deleted": is_deleted,
         },
         "run": lineage.get("run"),
         "code": lineage.get("code"),
@@ -152,7 +181,7 @@ def _users(registry: Registry, ledger: Ledger, start: str) -> dict[str, Any]:
 
 
 def diagram(traced: dict[str, Any]) -> str:
-    """As a Mermaid flowchart. File names are left out, since they can be people's ids."""
+    """Draw a trace as a Mermaid flowchart, without file names, which can be people's ids."""
     lines = ["flowchart LR"]
 
     def node(key: str, *label: object, to: str | None = None) -> None:

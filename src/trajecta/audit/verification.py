@@ -1,21 +1,29 @@
 """Rechecking the ledger, the bundles, MLflow's aliases and the data against their hashes."""
 
-from collections.abc import Callable, Iterator
+import re
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from trajecta.audit.logs import log_files, logged_models
 from trajecta.bundle.signing import SIGNATURE
-from trajecta.bundle.store import MANIFEST
-from trajecta.errors import UserError
-from trajecta.registry.data import DataVersions, open_data
+from trajecta.bundle.store import MANIFEST, DamagedBundleError
+from trajecta.errors import UserError, first_few
+from trajecta.inference.prediction_log import log_path
+from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.data_sets import COHORT, RAW, REGISTERED_FROM, data_paths
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, DamagedLedgerError, Ledger, Version
-from trajecta.registry.mirror import DIGEST_TAG, TRAINED_TAG
-from trajecta.registry.refs import stored
+from trajecta.registry.mirror import DIGEST_TAG, TRAINED_TAG, all_pages
+from trajecta.registry.refs import DeletedBundleError, stored
+from trajecta.registry.repair import companions, hash_of
 from trajecta.registry.runs import PATCH
 from trajecta.registry.store import Registry
+from trajecta.registry.withdrawals import MARKER, key_file, lost_withdrawals
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+    from trajecta.registry.data import DataVersions
 
 
 @dataclass
@@ -27,74 +35,128 @@ class Audit:
 
 
 def verify(registry: Registry, earlier_head: str | None = None) -> Audit:
-    audit = Audit()
+    """Recheck everything that has a recorded hash. The workspace is only read."""
+    if earlier_head and not re.fullmatch(r"\d+:.*", earlier_head):
+        raise UserError(
+            f"--head takes NUMBER:HASH, as `audit verify` prints it, not {earlier_head!r}."
+        )
     try:
-        ledger = registry.settle()
+        with registry.snapshot() as copy:
+            return _verify(copy, earlier_head)
     except DamagedLedgerError as error:
-        audit.problems.append(str(error))
-        audit.notes.append("Nothing else was checked, as the ledger holds the hashes.")
-        return audit
-    audit.head, audit.versions = ledger.head, len(ledger.versions)
-    if not ledger.entries:
-        audit.notes.append("The ledger is empty: nothing was registered here, or it was replaced.")
-    if earlier_head:
-        _check_head(audit, ledger, earlier_head)
+        note = "Nothing else was checked, as the ledger holds the hashes."
+        return Audit(problems=[str(error)], notes=[note])
+
+
+def verify_versions(registry: Registry, ledger: Ledger) -> Audit:
+    """The quick part of `verify`: each version's bundle, card and signature against the ledger."""
+    audit = Audit(ledger.head, len(ledger.versions))
     for version in ledger.versions:
         _check_version(audit, registry, ledger, version)
-    _check_mlflow(audit, registry, ledger)
-    with open_data(registry.workspace) as data:
-        _check_stored_data(audit, ledger, data)
-        _check_workspace(audit, registry, data)
     return audit
 
 
-def _check_head(audit: Audit, ledger: Ledger, head: str) -> None:
-    number, colon, _ = head.partition(":")
-    if not (colon and number.isdecimal()):
-        raise UserError(f"--head takes NUMBER:HASH, as `audit verify` prints it, not {head!r}.")
-    if Ledger(ledger.entries[: int(number)]).head != head:
+def _verify(registry: Registry, earlier_head: str | None) -> Audit:
+    from trajecta.registry.data import open_data
+
+    ledger, runs = registry.settle(), registry.runs()
+    audit = verify_versions(registry, ledger)
+    if earlier_head and not ledger.starts_with(earlier_head):
         audit.problems.append(
-            f"The ledger no longer starts with head {head}: an entry up to number {number} was "
+            f"The ledger no longer starts with head {earlier_head}: an entry up to that one was "
             "dropped or rewritten."
         )
+    _check_consent(audit, registry, ledger)
+    _check_completeness(audit, registry, ledger, runs)
+    _check_mlflow(audit, registry, ledger)
+    with open_data(registry.workspace) as data:
+        _check_stored_data(audit, ledger, data)
+        _check_workspace(audit, registry, data, runs)
+    return audit
 
 
 def _check_version(audit: Audit, registry: Registry, ledger: Ledger, version: Version) -> None:
-    alias = ledger.models[version.name].alias_of(version.version)
-    path = version.path
-    if version.withdrawals and alias == CHAMPION:
-        audit.notes.append(f"{version.ref} is live, and used someone who has withdrawn consent.")
-    elif version.withdrawals:
-        with registry.fetched(version.run, path) as folder:
-            if not folder.exists():
-                audit.notes.append(f"{version.ref} was deleted after a withdrawal of consent.")
-                return
     try:
         with stored(registry, version) as (folder, bundle):
             added = {file.name for file in folder.iterdir()} - {*bundle.files, MANIFEST, SIGNATURE}
-    except UserError as error:
-        audit.problems.append(str(error))
+    except DamagedBundleError as error:
+        is_advised = version.withdrawals and ledger.standing(version)["alias"] != CHAMPION
+        is_expected = is_advised and isinstance(error, DeletedBundleError)
+        (audit.notes if is_expected else audit.problems).append(str(error))
         return
     audit.problems += [f"{version.ref}: {name} was added to its bundle." for name in sorted(added)]
-    beside = {
-        f"{path}/{SIGNATURE}": version.signature,
-        f"{path}.md": version.card,
-        # A bundle brought from another registry has left its patch there.
-        PATCH: bundle.manifest.lineage["code"].get("uncommitted"),
-    }
-    for name, expected in beside.items():
+    patch = PATCH, bundle.manifest.lineage["code"].get("uncommitted")
+    for name, expected in (*companions(version).values(), patch):
         with registry.fetched(version.run, name) as file:
-            found = sha256(file.read_bytes()).hexdigest() if file.exists() else None
+            found = hash_of(file)
+        # A bundle brought from another registry has left its patch there.
         if found is None and name == PATCH and expected:
             audit.notes.append(f"{version.ref}: its uncommitted change is not in this registry.")
         elif found != expected:
             audit.problems.append(f"{version.ref}: {name} is not as the ledger records it.")
 
 
+def _check_consent(audit: Audit, registry: Registry, ledger: Ledger) -> None:
+    marked = [v for v in ledger.versions if withdrawal_notice(registry, ledger, v)]
+    audit.notes += [
+        f"{version.ref} is live, and used someone who has withdrawn consent."
+        for version in marked
+        if ledger.standing(version)["alias"] == CHAMPION
+    ]
+    if unmarked := [version.ref for version in marked if not version.withdrawals]:
+        audit.problems.append(
+            f"{MARKER} lists a withdrawal that the ledger lacks, and it concerns "
+            f"{first_few(unmarked)}. The registry is older than the workspace; `trajecta run` "
+            "records the withdrawal."
+        )
+    if lost := lost_withdrawals(registry.workspace):
+        audit.notes.append(f"{key_file(Path(), lost[0])} is missing, and `trajecta run` needs it.")
+
+
+def _check_completeness(
+    audit: Audit, registry: Registry, ledger: Ledger, runs: list["Run"]
+) -> None:
+    """A ledger that was emptied or replaced is consistent in itself; what lies beside it is not."""
+    if orphans := _unknown_runs(registry, runs):
+        audit.problems.append(
+            f"{first_few([str(folder.relative_to(registry.workspace)) for folder in orphans])} "
+            "came from runs that the registry does not know, so its database was lost or replaced. "
+            "Restore the newest backup or, to accept the loss, move those folders elsewhere."
+        )
+    known = {version.digest for version in ledger.versions}
+    for file in log_files(log_path()):
+        try:
+            unknown = sorted(ref for key, ref in logged_models(file).items() if key not in known)
+        except UserError as error:
+            audit.notes.append(str(error))
+            continue
+        if unknown:  # beside other entries, they may be another registry's exports
+            (audit.notes if ledger.versions else audit.problems).append(
+                f"{file} has predictions by {first_few(unknown)}, whose digest the ledger lacks, "
+                "so they cannot be traced here."
+            )
+    if not ledger.versions and any(data_paths(registry.workspace)["leaderboards"].glob("*")):
+        audit.problems.append(
+            "The ledger has no versions, yet the workspace holds trained models. Restore a "
+            "backup, set MLFLOW_TRACKING_URI to their registry, or register them: `trajecta run`."
+        )
+    elif not ledger.versions:
+        audit.notes.append("The ledger is empty: nothing was registered here, or it was replaced.")
+
+
+def _unknown_runs(registry: Registry, runs: list["Run"]) -> list[Path]:
+    """The folders of models under .trajecta/artifacts that belong to none of `runs`."""
+    if not registry.embedded:
+        return []
+    known = {run.info.run_id for run in runs}
+    folders = (found.parents[1] for found in registry.embedded.artifacts.glob("*/artifacts/models"))
+    return sorted(folder for folder in folders if folder.name not in known)
+
+
 def _check_mlflow(audit: Audit, registry: Registry, ledger: Ledger) -> None:
     with registry.mlflow() as client:
-        aliases = {model.name: model.aliases for model in _all(client.search_registered_models)}
-        held = {f"{v.name}/{v.version}": v for v in _all(client.search_model_versions)}
+        aliases = {m.name: m.aliases for m in all_pages(client.search_registered_models)}
+        held = {f"{v.name}/{v.version}": v for v in all_pages(client.search_model_versions)}
     for name, model in ledger.models.items():
         for alias in (CHAMPION, CHALLENGER):
             found, expected = aliases.get(name, {}).get(alias), model.aliases.get(alias)
@@ -115,7 +177,7 @@ def _check_mlflow(audit: Audit, registry: Registry, ledger: Ledger) -> None:
             audit.problems.append(f"{ref} is in MLflow, and the ledger has no entry for it.")
 
 
-def _check_stored_data(audit: Audit, ledger: Ledger, data: DataVersions) -> None:
+def _check_stored_data(audit: Audit, ledger: Ledger, data: "DataVersions") -> None:
     users: dict[tuple[str, str], list[str]] = {}
     for version in ledger.versions:
         for name_and_hash in version.data.items():
@@ -135,12 +197,16 @@ def _check_stored_data(audit: Audit, ledger: Ledger, data: DataVersions) -> None
             checked.add(held)
 
 
-def _check_workspace(audit: Audit, registry: Registry, data: DataVersions) -> None:
-    recorded, logged = data.recorded(), _logged_hashes(registry)
+def _check_workspace(
+    audit: Audit, registry: Registry, data: "DataVersions", runs: list["Run"]
+) -> None:
+    recorded = data.recorded()
+    # A plain `kedro run` leaves its hashes with the MLflow run, and nothing in dvc.lock.
+    logged = [used.dataset for run in runs for used in run.inputs.dataset_inputs]
     paths = data_paths(registry.workspace)
     for name in REGISTERED_FROM:
         path = paths[name]
-        known = [*filter(None, [recorded.get(path)]), *logged.get(name, ())]
+        known = [*filter(None, [recorded.get(path)]), *(d.digest for d in logged if d.name == name)]
         where = path.relative_to(registry.workspace)
         if known and not path.exists():
             audit.notes.append(f"{where} is not in this workspace, so it was not checked.")
@@ -152,20 +218,3 @@ def _check_workspace(audit: Audit, registry: Registry, data: DataVersions) -> No
                 for file in files
                 if before is None or before.get(file) != now.get(file)
             ]
-
-
-def _logged_hashes(registry: Registry) -> dict[str, list[str]]:
-    """By data set, newest first. A plain `kedro run` leaves these, and nothing in dvc.lock."""
-    hashes: dict[str, list[str]] = {}
-    if registry.read().entries:
-        with registry.mlflow() as client:
-            for run in _all(client.search_runs, [registry.experiment.experiment_id]):
-                for used in run.inputs.dataset_inputs:
-                    hashes.setdefault(used.dataset.name, []).append(used.dataset.digest)
-    return hashes
-
-
-def _all(search: Callable[..., Any], *arguments: object) -> Iterator[Any]:
-    yield from (page := search(*arguments))
-    while page.token:
-        yield from (page := search(*arguments, page_token=page.token))

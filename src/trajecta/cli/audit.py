@@ -21,8 +21,8 @@ def audit() -> None:
 @audit.command()
 @click.argument("target")
 @click.option(
-    "--log", type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The prediction log, if it is not this machine's.",
+    "--log", type=click.Path(exists=True, path_type=Path),
+    help="The prediction log, or a folder of logs, if not this machine's. Rotated files count.",
 )  # fmt: skip
 @click.option(
     "--input", "visits", type=click.Path(exists=True, path_type=Path),
@@ -38,9 +38,10 @@ def trace(target: str, log: Path | None, visits: Path | None, diagram: bool, as_
     from trajecta.audit import trace as tracing
     from trajecta.registry.store import Registry
 
-    traced = tracing.trace(Registry(), target, log)
+    registry = Registry()
+    traced = tracing.trace(registry, target, log)
     if visits:
-        traced["prediction"]["subject"] = tracing.whose_input(traced, visits)
+        traced["prediction"]["subject"] = tracing.whose_input(registry, traced, visits)
     describe = tracing.diagram if diagram else _users if "models" in traced else _lineage
     show(traced, describe(traced), as_json)
 
@@ -96,24 +97,30 @@ def subject(subject_id: str, as_json: bool) -> None:
 @click.argument("subject_id", metavar="ID")
 @click.option("--reason", default="consent withdrawn", show_default=True, help="Name nobody here.")
 @click.option("--unseen", is_flag=True, help="Accept an id that no stored cohort has.")
+@click.option(
+    "--lost-key", is_flag=True, help="Name again someone who withdrew under a key that is lost."
+)
 @json_option
-def withdraw(subject_id: str, reason: str, unseen: bool, as_json: bool) -> None:
-    """Exclude a person from every later run, and mark their models. Deletes nothing."""
+def withdraw(subject_id: str, reason: str, unseen: bool, lost_key: bool, as_json: bool) -> None:
+    """Exclude a person from every later run, mark their models, and list what to delete."""
     from trajecta.audit import consent
     from trajecta.registry.store import Registry
 
-    found = consent.withdraw(Registry(), subject_id.strip(), reason, unseen)
+    found = consent.withdraw(Registry(), subject_id.strip(), reason, unseen, lost_key)
     copies = "\n".join(f"- {copy['where']}\n    {copy['removal']}" for copy in found["copies"])
     closing = (
         "Next: `trajecta run` retrains without this person. "
         f"Commit {found['commit']} and data/withdrawals-*.dvc."
     )
+    if found["lost"]:
+        closing = f"Withdrawals whose key is lost: {found['lost']}. Give each with --lost-key."
     show(found, f"{_uses(found)}\n\nCopies that remain:\n{copies}\n\n{closing}", as_json)
 
 
 def _uses(found: dict[str, Any]) -> str:
     state = "In the current cohort." if found["in_current_cohort"] else "Not in the current cohort."
-    parts = [state + " Has withdrawn consent." * found["withdrawn"]]
+    consent = {True: " Has withdrawn consent.", None: " May have withdrawn: a key is missing."}
+    parts = [state + consent.get(found["withdrawn"], "")]
     parts += [_records(found[key]) for key in ("data", "models") if found[key]]
     return "\n\n".join(parts + ["No registered model used this id."] * (not found["models"]))
 

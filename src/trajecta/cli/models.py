@@ -1,5 +1,6 @@
 """`trajecta models`."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -116,7 +117,7 @@ def history(name: str, moment: datetime | None, as_json: bool) -> None:
     """Who changed a model, when and why."""
     from trajecta.registry.store import Registry
 
-    ledger = Registry().settle()
+    ledger = Registry().read_and_settle()
     ledger.model(name)
     if moment:
         moment = moment.astimezone()
@@ -155,7 +156,33 @@ def sign(ref: str, key: Path, as_json: bool) -> None:
     show({"signed": ref}, f"Signed {ref}.", as_json)
 
 
+@models.command()
+@click.argument("ref")
+@click.argument("source", required=False, type=click.Path(exists=True, path_type=Path))
+@json_option
+def repair(ref: str, source: Path | None, as_json: bool) -> None:
+    """Mend a damaged version from an intact copy with the same digest.
+
+    SOURCE is a backup, or a folder with a copy in it. By default, the pipeline's outputs are used.
+    """
+    from trajecta.audit.backup import version_in_backup
+    from trajecta.registry import repair
+    from trajecta.registry.refs import resolve
+    from trajecta.registry.store import Registry
+
+    registry = Registry()
+    version = resolve(registry.read(), ref)
+    with ExitStack() as stack:
+        if source and source.is_file():
+            source = stack.enter_context(version_in_backup(source, version))
+        mended = repair.repair(registry, version, source)
+    text = f"Mended the {' and '.join(mended)} of" if mended else "Nothing is damaged in"
+    show({"model": version.ref, "mended": mended}, f"{text} {version.ref}.", as_json)
+
+
 def entry_table(entries: list[dict[str, Any]]) -> str:
+    """Ledger entries as a table, with any checks that were overridden."""
+
     def why(entry: dict[str, Any]) -> str:
         checks = entry["details"].get("checks", ())
         waived = [check["name"] for check in checks if check["result"] == "overridden"]

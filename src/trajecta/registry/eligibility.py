@@ -7,13 +7,14 @@ OVERRIDABLE = ("parity", "lineage", "consent", "calibration", "comparison")
 
 
 def design_bar(bundle: Bundle) -> str | None:
+    """Why the task's design keeps the bundle from being champion, or None if it does not."""
     if bundle.manifest.contract.get("task", {}).get("design") == "retrospective":
         return "a retrospective design gives a score, not a risk"
     return None
 
 
 def rows_bar(bundle: Bundle) -> str | None:
-    """For risk models only: holding what it was given is a memory's purpose."""
+    """Why a risk model's training rows keep it from being champion, or None if they do not."""
     manifest = bundle.manifest
     selection = manifest.lineage.get("parameters", {}).get("selection", {})
     if manifest.kind == "risk" and manifest.holds_rows and not selection.get("allow_training_rows"):
@@ -22,4 +23,5 @@ def rows_bar(bundle: Bundle) -> str | None:
 
 
 def bar_to_champion(bundle: Bundle) -> str | None:
+    """Why the bundle can never be champion, or None if it can."""
     return design_bar(bundle) or rows_bar(bundle)

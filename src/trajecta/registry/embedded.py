@@ -4,11 +4,12 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
+from trajecta.registry.ledger import DamagedLedgerError
 
 EXPERIMENT = "trajecta"
 LEDGER_TAG = "trajecta.ledger"  # on that experiment: the run whose parameters are the entries
@@ -19,26 +20,42 @@ LOCATIONS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")  # the last: a table is missing
 
 
 @dataclass(frozen=True)
 class Embedded:
     folder: Path
+    scratch: Path | None = None  # a folder whose copy of the database is used instead
 
     @property
     def database(self) -> Path:
-        return self.folder / "mlflow.db"
+        return (self.scratch or self.folder) / "mlflow.db"
 
     @property
     def artifacts(self) -> Path:
         return self.folder / "artifacts"
 
     def artifact(self, run: str, path: str) -> Path:
+        """Where MLflow keeps that file or folder of a run."""
         return self.artifacts / run / "artifacts" / path
+
+    def copy_database(self, scratch: Path) -> "Embedded":
+        """This registry on a copy of its database in `scratch`, consistent despite any writer."""
+        copy = replace(self, scratch=scratch)
+        if self.database.exists():
+            with self._reading() as database, closing(copy._connect()) as target:
+                database.backup(target)
+        return copy
+
+    def execute(self, statement: str, *values: object) -> None:
+        """Run one SQL statement, for what MLflow's client cannot do."""
+        with closing(self._connect()) as database, database:
+            database.execute(statement, values)
 
     @contextmanager
     def uploading(self, run: str) -> Iterator[Path]:
-        """Each file is renamed into place, so writing it a second time never exposes half of it."""
+        """Yield an empty folder, whose files are then each renamed into the run's artifacts."""
         with tempfile.TemporaryDirectory(dir=self.folder, prefix=".uploading-") as scratch:
             yield Path(scratch)
             for file in [path for path in Path(scratch).rglob("*") if path.is_file()]:
@@ -55,11 +72,8 @@ class Embedded:
             f"SELECT key, value FROM params WHERE run_uuid IN ({run}) UNION ALL "
             f"SELECT key, value FROM tags WHERE run_uuid IN ({run}) AND key = :settled"
         )
-        try:
-            with closing(self._connect()) as database:
-                rows = dict(database.execute(query, {"ledger": LEDGER_TAG, "settled": SETTLED_TAG}))
-        except sqlite3.Error as error:
-            raise UserError(f"{self.database} cannot be read: {error}.") from None
+        with self._reading() as database:
+            rows = dict(database.execute(query, {"ledger": LEDGER_TAG, "settled": SETTLED_TAG}))
         settled = int(rows.pop(SETTLED_TAG, 0))
         return rows, settled
 
@@ -69,6 +83,19 @@ class Embedded:
             self._create()
         self._relocate()
         return _uri(self.database)
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(self._connect()) as database:
+                yield database
+        except sqlite3.Error as error:
+            where = self.folder / self.database.name
+            if error.sqlite_errorname in DAMAGE:
+                raise DamagedLedgerError(
+                    f"{where} is damaged: {error}. Restore it from a backup."
+                ) from None
+            raise UserError(f"{where} cannot be read: {error}.") from None
 
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(self.database, timeout=60)

@@ -1,4 +1,4 @@
-"""The ledger: a hash chain of entries, and what they add up to.
+"""The ledger: a hash chain of entries, and the models and versions that they describe.
 
 It alone says which versions exist and which are live. MLflow's aliases are a copy of it.
 """
@@ -24,7 +24,7 @@ class DamagedLedgerError(UserError):
 
 @dataclass(frozen=True)
 class Event:
-    action: str  # register, nominate, promote, rollback, sign or withdraw
+    action: str  # register, nominate, promote, rollback, sign, repair or withdraw
     reason: str
     name: str | None = None
     version: str | None = None
@@ -51,6 +51,7 @@ class Entry(Event):
         return json.dumps(asdict(self), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
     def sealed(self) -> "Entry":
+        """This entry with its `hash` filled in."""
         return replace(self, hash=sha256(replace(self, hash="").text.encode()).hexdigest())
 
 
@@ -91,10 +92,13 @@ class Model:
         return self.versions[self.champions[-1]] if self.champions else None
 
     def alias_of(self, version: str) -> str | None:
+        """`champion`, `challenger` or None, for a version's number."""
         return next((alias for alias, held in self.aliases.items() if held == version), None)
 
 
 class Ledger:
+    """Checked entries, with the models and withdrawals that result from them."""
+
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries
         self.models: dict[str, Model] = {}
@@ -109,7 +113,7 @@ class Ledger:
 
     @classmethod
     def parse(cls, texts: Mapping[str, str], settled: int = 0) -> "Ledger":
-        """From each entry's text by its key. At least `settled` entries are known to exist."""
+        """Check and read the entries' texts, by key. At least `settled` entries must exist."""
         entries: list[Entry] = []
         for number in range(1, max(len(texts), settled) + 1):
             if key_of(number) not in texts:
@@ -131,7 +135,19 @@ class Ledger:
     def versions(self) -> list[Version]:
         return [version for model in self.models.values() for version in model.versions.values()]
 
+    def starts_with(self, head: str) -> bool:
+        """Whether this ledger continues one whose `head` was that."""
+        return Ledger(self.entries[: int(head.partition(":")[0])]).head == head
+
+    def with_digest(self, start: str) -> Version | None:
+        """The version whose digest, as stored or as trained, starts with `start`."""
+        found = (
+            v for v in self.versions if any(d.startswith(start) for d in (v.digest, v.trained))
+        )
+        return next(found, None)
+
     def model(self, name: str) -> Model:
+        """The model of that name, or an error that suggests the nearest name."""
         if not self.models:
             raise UserError(f"There is no model {name!r}: none is registered. Use `trajecta run`.")
         if name not in self.models:
@@ -139,13 +155,16 @@ class Ledger:
         return self.models[name]
 
     def standing(self, version: Version) -> dict[str, Any]:
+        """The version's name, number and present alias."""
         alias = self.models[version.name].alias_of(version.version)
         return {"name": version.name, "version": version.version, "alias": alias}
 
     def entries_of(self, name: str) -> list[Entry]:
+        """The entries that concern a model, withdrawals included."""
         return [entry for entry in self.entries if entry.name == name or name in entry.marked]
 
     def at(self, moment: datetime) -> "Ledger":
+        """The ledger as it was at that time."""
         return Ledger([e for e in self.entries if datetime.fromisoformat(e.time) <= moment])
 
     def following(self, event: Event, who: str) -> Entry:
@@ -196,6 +215,7 @@ class Ledger:
 
 
 def key_of(number: int) -> str:
+    """The name of the MLflow parameter that holds entry `number`."""
     return f"{number:08}"
 
 

@@ -39,8 +39,16 @@ def with_retries(
         return None
 
 
+def all_pages(search: Callable[..., Any], *arguments: object) -> list[Any]:
+    """Every result of one of MLflow's paged searches."""
+    found = list(page := search(*arguments))
+    while page.token:
+        found += (page := search(*arguments, page_token=page.token))
+    return found
+
+
 def mirror(client: "MlflowClient", ledger: Ledger, entries: list[Entry]) -> None:
-    """Whatever was deleted in MLflow is passed over; `audit verify` reports it."""
+    """Set the tags and aliases that `entries` changed, skipping what was deleted in MLflow."""
     tags = [
         (entry.name, entry.version, DIGEST_TAG, entry.details["digest"])
         for entry in entries

@@ -10,6 +10,7 @@ from pathlib import Path
 from trajecta.bundle.signing import SIGNATURE, sign_bundle
 from trajecta.bundle.store import read_bundle
 from trajecta.errors import UserError
+from trajecta.registry.consent import record_listed_withdrawals
 from trajecta.registry.eligibility import OVERRIDABLE, design_bar, rows_bar
 from trajecta.registry.gate import Check, Gate
 from trajecta.registry.ledger import CHAMPION, Event, Ledger, Version
@@ -20,6 +21,7 @@ from trajecta.registry.store import Registry
 def promote(registry: Registry, ref: str, reason: str, overrides: Collection[str] = ()) -> Event:
     """Make `ref` champion if it passes the gate. A bundle folder is registered first."""
     _require_reason(reason)
+    record_listed_withdrawals(registry)
     chosen = _from_folder(registry, Path(ref)) if is_folder(ref) else resolve(registry.read(), ref)
 
     def promotion(ledger: Ledger) -> Event:
@@ -40,7 +42,7 @@ def promote(registry: Registry, ref: str, reason: str, overrides: Collection[str
 def rollback(registry: Registry, name: str, reason: str, overrides: Collection[str] = ()) -> Event:
     """Restore the champion before this one. Rolling back again goes further back."""
     _require_reason(reason)
-    live = list(registry.read().model(name).champions)
+    live = list(record_listed_withdrawals(registry).model(name).champions)
 
     def restoration(ledger: Ledger) -> Event:
         model = ledger.model(name)
@@ -58,6 +60,7 @@ def rollback(registry: Registry, name: str, reason: str, overrides: Collection[s
 
 
 def sign(registry: Registry, ref: str, private_key: Path) -> Version:
+    """Sign a registered version, store the signature with it, and record its hash."""
     version = resolve(registry.read(), ref)
     with stored(registry, version) as (_, bundle), tempfile.TemporaryDirectory() as scratch:
         bundle.write(Path(scratch, "bundle"))

@@ -18,6 +18,7 @@ class Roster:
 
     @classmethod
     def of(cls, cohort: Path) -> "Roster":
+        """The people in a saved cohort's folder; nobody if there is no cohort yet."""
         if not (cohort / DESCRIPTION).exists():
             return cls("", set())
         subjects = pd.read_parquet(cohort / VISITS, columns=["subject"])["subject"].unique()
@@ -32,7 +33,7 @@ class Roster:
 
 
 def stored_roster(data: DataVersions, cohort: str | None) -> Roster | None:
-    """Of the cohort with that DVC hash, or None if it is not stored any more."""
+    """The people in the cohort with that DVC hash, or None if it is no longer stored."""
     with tempfile.TemporaryDirectory() as scratch:
         is_held = cohort and data.restore(cohort, Path(scratch), only=(VISITS, DESCRIPTION))
         return Roster.of(Path(scratch)) if is_held else None

@@ -11,7 +11,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,22 +21,22 @@ from trajecta.locations import find_workspace
 from trajecta.registry.code import author
 from trajecta.registry.embedded import EXPERIMENT, LEDGER_TAG, SETTLED_TAG, Embedded
 from trajecta.registry.ledger import Entry, Event, Ledger, key_of
-from trajecta.registry.mirror import mirror, with_retries
+from trajecta.registry.mirror import all_pages, mirror, with_retries
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Experiment
+    from mlflow.entities import Experiment, Run
 
 STATE = ".trajecta"
-CLIENT_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "boto3", "botocore")
+CLIENT_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "sqlite3", "boto3", "botocore")
 
 
 class Registry:
-    """The one at MLFLOW_TRACKING_URI or, without that, the workspace's own."""
+    """The registry at MLFLOW_TRACKING_URI or, without that or with `local`, the workspace's own."""
 
-    def __init__(self, workspace: Path | None = None) -> None:
+    def __init__(self, workspace: Path | None = None, local: bool = False) -> None:
         self._workspace = workspace
-        self._server = os.environ.get("MLFLOW_TRACKING_URI", "")
+        self._server = "" if local else os.environ.get("MLFLOW_TRACKING_URI", "")
         self.embedded = None if self._server else Embedded(self.workspace / STATE)
 
     @cached_property
@@ -45,7 +45,7 @@ class Registry:
 
     @contextmanager
     def mlflow(self) -> Iterator["MlflowClient"]:
-        """MLflow's client, with its failures as messages."""
+        """Yield MLflow's client. A failure of the database or the server becomes a UserError."""
         try:
             yield self._client
         except Exception as error:
@@ -53,13 +53,36 @@ class Registry:
                 raise
             where = self.embedded.database if self.embedded else "MLFLOW_TRACKING_URI"
             cause = re.sub(r"://[^/\s]*@", "://", str(error))  # a URI may hold a password
+            cause = cause.partition("\n[SQL:")[0]
             raise UserError(f"The registry at {where} failed: {cause}") from None
 
+    @contextmanager
+    def snapshot(self) -> Iterator["Registry"]:
+        """Yield this registry on a scratch copy of its database. A server is yielded as it is."""
+        if not self.embedded:
+            yield self
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Registry(self.workspace, local=True)
+            copy.embedded = self.embedded.copy_database(Path(scratch))
+            yield copy
+
     def read(self) -> Ledger:
+        """The ledger as it is now, with its hash chain checked."""
         return Ledger.parse(*self._texts())
 
+    def read_and_settle(self) -> Ledger:
+        """Like `settle`, but a registry that cannot be written is only read."""
+        ledger = self.read()
+        with suppress(UserError):
+            ledger = self.settle()
+        return ledger
+
     def append(self, decide: Callable[[Ledger], Event | None]) -> Event | None:
-        """Record what `decide` makes of the ledger, asking again if another writer got in first."""
+        """Record the event, if any, that `decide` returns for the present ledger.
+
+        If another writer gets in first, `decide` is called again.
+        """
         who = author(self._workspace)
         while event := decide(ledger := self.read()):
             if self._commit(ledger.following(event, who)):
@@ -71,7 +94,7 @@ class Registry:
         return event
 
     def settle(self) -> Ledger:
-        """Bring MLflow's aliases and tags up to the ledger, for entries that they lag behind."""
+        """Bring MLflow's aliases and tags up to date with the ledger, and return the ledger."""
         texts, settled = self._texts()
         ledger = Ledger.parse(texts, settled)
         while settled < len(ledger.entries):
@@ -87,7 +110,7 @@ class Registry:
 
     @contextmanager
     def fetched(self, run: str, path: str) -> Iterator[Path]:
-        """A run's file or folder on this machine. The path does not exist if the run lacks it."""
+        """Yield a local path to a run's file or folder. It does not exist if the run lacks it."""
         if self.embedded:
             yield self.embedded.artifact(run, path)
             return
@@ -100,7 +123,7 @@ class Registry:
 
     @contextmanager
     def uploading(self, run: str) -> Iterator[Path]:
-        """An empty folder, whose contents are then added to the run's artifacts."""
+        """Yield an empty folder, whose contents are then added to the run's artifacts."""
         if self.embedded:
             with self.embedded.uploading(run) as folder:
                 yield folder
@@ -109,9 +132,18 @@ class Registry:
             yield Path(scratch)
             client.log_artifacts(run, scratch)
 
+    def runs(self) -> list["Run"]:
+        """Every pipeline run, newest first, including any that was deleted in MLflow."""
+        with self.mlflow() as client:
+            from mlflow.entities import ViewType
+
+            if not (found := self._find_experiment()):
+                return []
+            return all_pages(client.search_runs, [found.experiment_id], "", ViewType.ALL)
+
     @cached_property
     def experiment(self) -> "Experiment":
-        """Of pipeline runs. Its name is unique, so making it also picks the one ledger."""
+        """The experiment that holds pipeline runs, made along with the ledger on first use."""
         with self.mlflow() as client:
             if not (found := self._find_experiment()):
                 home = self._ensure_experiment(f"{EXPERIMENT}-ledger", {})
@@ -122,7 +154,7 @@ class Registry:
                 client.set_terminated(run)
                 found = self._ensure_experiment(EXPERIMENT, {LEDGER_TAG: run})
                 if found.tags.get(LEDGER_TAG) != run:
-                    client.delete_run(run)
+                    client.delete_run(run)  # names are unique, so another writer's ledger won
         return found
 
     @cached_property
@@ -130,6 +162,8 @@ class Registry:
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits minutes
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        # A pooled connection would go on writing to a database that was moved or replaced.
+        os.environ.setdefault("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")
         from mlflow import MlflowClient
 
         for library in ("mlflow", "alembic"):
@@ -178,3 +212,11 @@ class Registry:
                     raise
                 return stored == entry.text
         return True
+
+
+def find_registry() -> Registry | None:
+    """The registry at hand, or None outside a workspace when no server is set."""
+    try:
+        return Registry()
+    except UserError:
+        return None

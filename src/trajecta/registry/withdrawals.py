@@ -8,7 +8,9 @@ like the patients' data, so only those who may read that data can tell whom a to
 import hmac
 import re
 import secrets
-from collections.abc import Collection
+import tempfile
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import md5
 from pathlib import Path
@@ -27,18 +29,44 @@ HEADER = (
 )
 MIN_ID_LENGTH = 5
 TOKEN = re.compile(r"[0-9a-f]{32}:[0-9a-f]{24}:[0-9a-f]{8}")
+REPLACEMENT = re.compile(f"({TOKEN.pattern}) replaces ({TOKEN.pattern})")
+
+
+class LostKeyError(UserError):
+    """Without a withdrawal's key, nobody can tell whom to leave out."""
+
+
+def listed_withdrawals(workspace: Path) -> dict[str, str | None]:
+    """The tokens in withdrawals.txt, each with the token of a lost key that it replaces, if any."""
+    marker = workspace / MARKER
+    text = marker.read_text(encoding="utf-8", errors="replace") if marker.exists() else ""
+    # Searching for tokens keeps both sides of a merge conflict.
+    return dict.fromkeys(TOKEN.findall(text)) | dict(REPLACEMENT.findall(text))
+
+
+def known_withdrawals(workspace: Path) -> dict[str, str | None]:
+    """Like `listed_withdrawals`, together with those in the ledger."""
+    known = listed_withdrawals(workspace)
+    for token, entry in Registry(workspace).read().withdrawals.items():
+        known[token] = entry.details.get("replaces") or known.get(token)
+    return dict(sorted(known.items()))
 
 
 def sync_withdrawals(workspace: Path) -> list[str]:
-    """Add the ledger's withdrawals to the marker file, so that DVC sees them. Returns them all."""
-    marker = workspace / MARKER
-    text = marker.read_text(encoding="utf-8") if marker.exists() else ""
-    listed = set(TOKEN.findall(text))  # which also keeps both sides of a merge conflict
-    tokens = sorted(listed.union(Registry(workspace).read().withdrawals))
-    if len(tokens) > len(listed) or not text:
-        with atomic_write(marker) as staged:
-            staged.write_text(HEADER + "".join(f"{token}\n" for token in tokens), encoding="utf-8")
-    return tokens
+    """Add the ledger's withdrawals to withdrawals.txt, where DVC sees them. Returns all tokens."""
+    known = known_withdrawals(workspace)
+    if known != listed_withdrawals(workspace) or not (workspace / MARKER).exists():
+        lines = (f"{token} replaces {lost}" if lost else token for token, lost in known.items())
+        with atomic_write(workspace / MARKER) as staged:
+            staged.write_text(HEADER + "".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return list(known)
+
+
+def lost_withdrawals(workspace: Path) -> list[str]:
+    """The tokens whose key cannot be found, and which no other token has replaced."""
+    known = known_withdrawals(workspace)
+    keys, replaced = find_keys(workspace, known), set(known.values())
+    return [token for token in known if _key_name(token) not in keys and token not in replaced]
 
 
 def mentions(text: str, subject: str) -> bool:
@@ -49,7 +77,7 @@ def mentions(text: str, subject: str) -> bool:
 
 
 def require_anonymous(paths: list[str], cohort: "Cohort") -> None:
-    """Paths in the parameters reach git, MLflow and every bundle, so none may hold an id."""
+    """Refuse a path that holds a person's id: it would reach git, MLflow and every bundle."""
     text = "\n".join(paths)
     for subject in cohort.visits["subject"].unique() if paths else ():
         own = origin(cohort.study, subject)[1]
@@ -72,7 +100,7 @@ def origin(studies: str, subject: str) -> tuple[str, str]:
 def token_for(workspace: Path, studies: str, subject: str) -> str:
     """The person's token if they have one, or a new one."""
     tokens = sync_withdrawals(workspace)
-    keys = _keys(workspace, tokens) or _new_key(workspace)
+    keys = find_keys(workspace, tokens) or _new_key(workspace)
     study, own = origin(studies, subject)
     made = [f"{name}:{_hash(key, own)}:{_hash(key, study)[:8]}" for name, key in keys.items()]
     return next((token for token in made if token in tokens), made[0])
@@ -81,9 +109,12 @@ def token_for(workspace: Path, studies: str, subject: str) -> str:
 def withdrawn_among(
     workspace: Path, tokens: list[str], studies: str, subjects: Collection[str]
 ) -> set[str]:
-    """An id whose study is none of `studies` is matched in all: it may have been renamed."""
+    """Those of `subjects` whom the tokens stand for.
+
+    A token whose study is none of `studies` is matched in all, as it may have been renamed.
+    """
     withdrawn = set()
-    for name, key in _keys(workspace, tokens).items():
+    for name, key in _required_keys(workspace, tokens).items():
         by_hash = {_hash(key, study)[:8]: study for study in studies.split("+")}
         homes: dict[str, set[str]] = {}
         for _, person, home in (token.split(":") for token in tokens if token.startswith(name)):
@@ -101,6 +132,7 @@ def withdrawn_among(
 
 
 def without_withdrawn(workspace: Path, tokens: list[str], cohort: "Cohort") -> "Cohort":
+    """The cohort less the people whom the tokens stand for, with that step in its flow."""
     from trajecta.cohort.table import FlowStep
 
     if not tokens:
@@ -126,36 +158,54 @@ def without_withdrawn(workspace: Path, tokens: list[str], cohort: "Cohort") -> "
 
 
 def copy_withdrawals(workspace: Path, other: Path) -> None:
-    """Make them hold in another workspace, which has no access to this one's ledger."""
-    for name, key in _keys(workspace, sync_withdrawals(workspace)).items():
-        _key_file(other, name).write_bytes(key)
+    """Copy the withdrawals and their keys to a workspace that cannot read this one's ledger."""
+    for name, key in _required_keys(workspace, sync_withdrawals(workspace)).items():
+        _write_key(key_file(other, name), key)
     (other / MARKER).write_bytes((workspace / MARKER).read_bytes())
+
+
+def find_keys(workspace: Path, tokens: Iterable[str]) -> dict[str, bytes]:
+    """The tokens' keys that are in data/, DVC's cache or its remote, by name (their DVC hash)."""
+    keys = {}
+    for name in sorted(set(map(_key_name, tokens))):
+        file = key_file(workspace, name)
+        if file.exists() and md5(key := file.read_bytes()).hexdigest() == name:
+            keys[name] = key
+            continue
+        from trajecta.registry.data import open_data
+
+        with open_data(workspace) as data, tempfile.TemporaryDirectory() as scratch:
+            if data.restore(name, Path(scratch, name)):
+                keys[name] = Path(scratch, name).read_bytes()
+                with suppress(OSError):  # the workspace may be read-only
+                    _write_key(file, keys[name])
+    return keys
+
+
+def key_file(workspace: Path, name: str) -> Path:
+    """Where the key with that name, or the key of that token, is kept."""
+    return workspace / "data" / f"withdrawals-{name[:8]}.key"
 
 
 def _hash(key: bytes, text: str) -> str:
     return hmac.digest(key, text.encode(), "sha256")[:12].hex()
 
 
-def _key_file(workspace: Path, name: str) -> Path:
-    return workspace / "data" / f"withdrawals-{name[:8]}.key"
+def _key_name(token: str) -> str:
+    return token.partition(":")[0]
 
 
-def _keys(workspace: Path, tokens: list[str]) -> dict[str, bytes]:
-    """By name, which is the key file's DVC hash."""
-    keys = {}
-    for name in sorted({token.partition(":")[0] for token in tokens}):
-        file = _key_file(workspace, name)
-        if not (file.exists() and md5(file.read_bytes()).hexdigest() == name):
-            from trajecta.registry.data import open_data
-
-            with open_data(workspace) as data:
-                if not data.restore(name, file):
-                    raise UserError(
-                        f"People have withdrawn consent, and {file.relative_to(workspace)}, "
-                        "the key that says who, is neither here nor in the DVC remote. Copy it "
-                        "from the workspace where they were withdrawn, or `dvc push` there."
-                    )
-        keys[name] = file.read_bytes()
+def _required_keys(workspace: Path, tokens: list[str]) -> dict[str, bytes]:
+    replaced = set(listed_withdrawals(workspace).values())
+    in_force = [t for t in tokens if t not in replaced or key_file(workspace, t).exists()]
+    keys = find_keys(workspace, in_force)
+    if lost := [t for t in in_force if _key_name(t) not in keys and t not in replaced]:
+        raise LostKeyError(
+            f"People have withdrawn consent, and {key_file(Path(), lost[0])}, the key that says "
+            "who, is neither here nor in the DVC remote. Copy it from a backup or from the "
+            "workspace where they were withdrawn, or `dvc push` there. If it is lost for good, "
+            f"name them again ({len(lost)} to go): `trajecta audit withdraw ID --lost-key`."
+        )
     return keys
 
 
@@ -164,8 +214,12 @@ def _new_key(workspace: Path) -> dict[str, bytes]:
 
     key = secrets.token_hex(32).encode()
     name = md5(key).hexdigest()
-    file = _key_file(workspace, name)
-    file.write_bytes(key)
+    _write_key(key_file(workspace, name), key)
     with open_data(workspace) as data:
-        data.share(file)
+        data.share(key_file(workspace, name))
     return {name: key}
+
+
+def _write_key(file: Path, key: bytes) -> None:
+    with atomic_write(file) as staged:
+        staged.write_bytes(key)
