@@ -3,7 +3,7 @@ import pytest
 from tests.serving.servers import TOKEN, serving, subjects, versioned
 from trajecta.memory import simulate_equivalence
 from trajecta.memory.equivalence.bundle import bundle_population
-from trajecta.memory.tournament.simulation import Study
+from trajecta.memory.tournament.simulation import RecallExperiment
 from trajecta.pipelines.memory.nodes import bundle_network
 
 MEMORY = {"stored": 200, "length": 40}
@@ -16,7 +16,7 @@ def people(cohort):
 
 @pytest.fixture(scope="session")
 def sequences():
-    return Study(**MEMORY).sequences()
+    return RecallExperiment(**MEMORY).sequences()
 
 
 @pytest.fixture(scope="session")

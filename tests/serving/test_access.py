@@ -13,10 +13,13 @@ from starlette.responses import Response
 from starlette.routing import request_response
 
 from tests.serving.servers import TASK, serving
+from trajecta.inference.messages import Problem
 from trajecta.serving.access import AccessControl
-from trajecta.serving.endpoint import Bodies, Endpoint
+from trajecta.serving.application import GuardedService
+from trajecta.serving.endpoint import BodyLimits, Endpoint
 from trajecta.serving.risk_messages import PERSON, People
 from trajecta.serving.settings import ServiceSettings
+from trajecta.serving.uploads import Upload
 
 ELSEWHERE = "192.0.2.7"  # reserved for documentation
 
@@ -93,7 +96,7 @@ def post(method, bodies, padding=0):
 
 @pytest.mark.parametrize(("held", "expected"), [(0, [200, 200]), (4_000_000, [200, 429])])
 def test_only_large_bodies_are_shed_while_others_fill_the_memory(held, expected):
-    bodies = Bodies(1_000_000, held)
+    bodies = BodyLimits(1_000_000, held)
     answers = [post(lambda _, question: question, bodies, padding) for padding in (0, 500_000)]
     assert [answer.status_code for answer in answers] == expected
     assert bodies.held == held
@@ -103,10 +106,35 @@ def test_a_failure_is_logged_without_its_message(caplog):
     def fail(service, question):
         raise ZeroDivisionError(question.subjects[0].visits)
 
-    response = post(fail, Bodies(1000))
+    response = post(fail, BodyLimits(1000))
     assert response.status_code == 500
     assert "ZeroDivisionError in fail" in caplog.text
     assert "71.2" not in caplog.text + response.text
+
+
+def test_a_file_is_taken_as_it_is_with_its_options_from_the_query():
+    class Table(Upload):
+        rows: int
+
+    @bentoml.service(service_class=GuardedService)
+    class Uploads:
+        @bentoml.api(route="/file")
+        def file(self, question: Table, /) -> Problem:
+            return Problem(error=f"{question.rows} {question.content!r}")
+
+    api = Uploads.apis["file"]
+    endpoint = Endpoint(api.func, api.input_spec, BodyLimits(1000), ThreadPoolExecutor(1))
+
+    async def call(query):
+        transport = httpx.ASGITransport(request_response(endpoint.respond))
+        async with httpx.AsyncClient(transport=transport) as client:
+            return (await client.post(f"http://localhost/?{query}", content=b"\xff,a")).json()
+
+    with patch.object(bentoml, "get_current_service"):
+        assert asyncio.run(call("rows=2&content=x")) == {"error": r"2 b'\xff,a'"}
+        assert asyncio.run(call("rows=two"))["error"].startswith("rows:")
+    parameters = Uploads.openapi_spec["paths"]["/file"]["post"]["parameters"]
+    assert {own["name"]: own["required"] for own in parameters} == {"model": False, "rows": True}
 
 
 def test_only_the_page_and_the_probes_need_no_token(service):

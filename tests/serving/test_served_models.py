@@ -46,6 +46,7 @@ def test_a_damaged_successor_leaves_the_old_model_serving(models, risk_bundle, d
         )
     assert served(models) == "1"
     assert f'trajecta_bundle_refused{{model="{TASK}"}} 1.0' in model_metrics(models)
+    shutil.rmtree(models.folder / TASK)
     versioned(risk_bundle, "3").write(models.folder / TASK)
     assert (served(models), models.refused) == ("3", set())
 

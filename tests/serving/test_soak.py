@@ -1,6 +1,7 @@
 """Two workers under promotions, malformed requests and a kill, and then a graceful stop."""
 
 import json
+import select
 import socket
 import threading
 from collections import Counter
@@ -99,6 +100,65 @@ def started_request(server, body):
 def test_a_stalled_request_is_timed_out(server):
     with started_request(server, b"{}") as connection:
         assert b" 504 " in connection.recv(1000)
+
+
+def test_headers_that_never_end_are_timed_out(server):
+    def connect(first):
+        connection = socket.create_connection(("127.0.0.1", server.client.base_url.port), 120)
+        if first:
+            connection.sendall(first)
+        return connection
+
+    start = b"GET /livez HTTP/1.1\r\nHost: localhost\r\n"
+    with connect(b"") as silent, connect(start) as slow, connect(start + b"\r\n") as reused:
+        answer = b""
+        while not answer.endswith(b"\r\n\r\n\n"):
+            answer += reused.recv(1000)
+        reused.sendall(start)
+        for _ in range(3):  # each byte would restart a timer that only measured silence
+            assert not select.select([slow], [], [], 0.5)[0]
+            slow.sendall(b"X")
+        assert [own.recv(1000) for own in (silent, slow, reused)] == [b""] * 3
+
+
+def test_every_worker_gives_the_same_drift(server, people):
+    def scrape():
+        lines = server.client.get("/metrics", headers={"Connection": "close"}).text.splitlines()
+        return [line for line in lines if line.startswith(("trajecta_input", "trajecta_mean"))]
+
+    server.client.post("/predict", json={"subjects": people}, headers={"Connection": "close"})
+    scrapes = []
+    for paused in server.workers():
+        paused.suspend()
+        try:
+            scrapes.append(scrape())
+        finally:
+            paused.resume()
+    assert scrapes[0] == scrapes[1] != []
+
+
+def test_it_is_not_ready_while_its_log_cannot_be_written(server, people):
+    server.predictions.unlink(missing_ok=True)
+    server.predictions.mkdir()
+    assert server.client.get("/readyz").status_code == 503
+    assert "log" in server.ask("/predict", {"subjects": people[:1]}, 503)["error"]
+    assert server.client.get("/livez").is_success
+    server.predictions.rmdir()
+    assert server.client.get("/readyz").is_success
+    server.ask("/predict", {"subjects": people[:1]})
+
+
+def test_workers_end_with_a_supervisor_that_is_killed(bundles, tmp_path, monkeypatch):
+    bundles[0].write(tmp_path / "model")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with serving(tmp_path, "trajecta", "serve", "--model", "./model") as server:
+        (worker,) = server.workers()
+        assert list(tmp_path.glob("trajecta-service-*"))
+        server.process.kill()
+        wait_until(lambda: not worker.is_running() or worker.status() == "zombie", 30)
+        socket.create_server(("127.0.0.1", server.client.base_url.port)).close()
+    assert not list(tmp_path.glob("trajecta-service-*"))
+    assert "Traceback" not in server.log.read_text()
 
 
 def test_stopping_lets_a_request_finish(server, people):

@@ -56,7 +56,8 @@ def _machine_trouble(error: BaseException) -> str | None:
         if (isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT)) or (
             getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         ):
-            where = f" ({name})" if (name := getattr(cause, "filename", None)) else ""
+            name = getattr(cause, "filename2", None) or getattr(cause, "filename", None)
+            where = f" ({name})" if name else ""
             return f"The disk is full{where}. Free some space, and run the command again."
         if isinstance(cause, sqlite3.OperationalError) and "disk I/O" in str(cause):
             return f"A database failed with a {cause}. Check that its disk has free space."

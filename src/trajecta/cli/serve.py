@@ -1,5 +1,6 @@
 """`trajecta serve`."""
 
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -25,7 +26,9 @@ from trajecta.cli.inputs import models_option
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="Processes.")
 def serve(refs: tuple[str, ...], bundles: Path | None, host: str, port: int, workers: int) -> None:
     """Run the HTTP service and its page, following promotions and rollbacks."""
-    from trajecta.serving.folder import require_servable
+    from trajecta.registry.refs import open_model
+    from trajecta.serving.folder import require_bundles
+    from trajecta.serving.following import follow_registry
     from trajecta.serving.launch import address, listen, run_workers
     from trajecta.serving.settings import ServiceSettings
 
@@ -34,13 +37,12 @@ def serve(refs: tuple[str, ...], bundles: Path | None, host: str, port: int, wor
     settings = ServiceSettings.from_environment()
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, settings))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trajecta-service-")))
         if bundles:
-            require_servable(bundles, settings.public_key)
+            for folder in require_bundles(bundles):
+                open_model(folder.resolve(), settings.public_key)
         else:
-            from trajecta.serving.following import followed
-
-            bundles = stack.enter_context(
-                followed(refs, settings.public_key, settings.poll_seconds)
-            )
+            bundles, seconds = scratch / "bundles", settings.poll_seconds
+            stack.callback(follow_registry(bundles, refs, settings.public_key, seconds))
         click.echo(f"Listening on {address(listener)}. Press Ctrl+C to stop.", err=True)
-        run_workers(listener, bundles, workers, settings)
+        run_workers(listener, bundles, workers, settings, scratch)

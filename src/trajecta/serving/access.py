@@ -20,16 +20,19 @@ REFUSALS = Counter("trajecta_refusals", "Requests that got no answer, by status.
 
 
 def refusal(status: int, error: str, headers: dict[str, str] | None = None) -> Response:
+    """An error response, counted in the metrics."""
     REFUSALS.labels(status).inc()
     return JSONResponse({"error": error}, status, headers)
 
 
 def busy() -> Response:
+    """The response that asks the caller to try again."""
     return refusal(429, "The service is busy. Try again shortly.", {"Retry-After": "1"})
 
 
 @lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
+    """Whether the address or name can only mean this machine."""
     try:
         return ip_address(host.removeprefix("::ffff:")).is_loopback
     except ValueError:
@@ -37,7 +40,10 @@ def is_loopback(host: str) -> bool:
 
 
 class AccessControl:
-    """`methods` gives each path's method. `public` paths hold no data and need no token."""
+    """Checks each request's token, path and method, and limits how many are in progress.
+
+    `methods` gives each path's method. `public` paths hold no data and need no token.
+    """
 
     def __init__(
         self, app: ASGIApp, settings: ServiceSettings, methods: dict[str, str], public: set[str]

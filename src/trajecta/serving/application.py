@@ -12,7 +12,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from trajecta.serving.access import AccessControl
-from trajecta.serving.endpoint import Bodies, Endpoint
+from trajecta.serving.endpoint import BodyLimits, Endpoint
 from trajecta.serving.openapi import describe_api
 from trajecta.serving.settings import ServiceSettings
 
@@ -44,7 +44,7 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         async def specification(request: Request) -> Response:
             return JSONResponse(self.openapi_spec)
 
-        bodies = Bodies(settings.max_body_bytes)
+        bodies = BodyLimits(settings.max_body_bytes)
         # Each method has a thread of its own, so a simulation never holds up a prediction.
         endpoints = {
             api.route: Endpoint(api.func, api.input_spec, bodies, ThreadPoolExecutor(1))

@@ -1,9 +1,14 @@
 """How far the people being scored lie from the people that a model was trained on."""
 
+import json
+import os
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
+from trajecta.atomic import atomic_write
 from trajecta.cohort.histories import Histories
 from trajecta.features.ranges import InputRanges, input_table
 
@@ -21,8 +26,22 @@ class Drift:
         self.inputs: dict[str, dict[str, float]] = {}  # by statistic, then by input
         self.mean_risk: float | None = None
         self._window: dict[bytes, float] = {}
+        self._shared: Path | None = None
+
+    def share(self, name: str) -> None:
+        """Exchange summaries under `name` with the other workers. Histories stay in memory."""
+        if folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
+            self._shared = Path(folder, f"drift-{name}.json")
+
+    def latest(self) -> tuple[dict[str, dict[str, float]], float | None]:
+        """`inputs` and `mean_risk` of the window that any worker filled last."""
+        if self._shared and self._shared.exists():
+            inputs, mean_risk = json.loads(self._shared.read_bytes())
+            return inputs, mean_risk
+        return self.inputs, self.mean_risk
 
     def add(self, histories: Histories, risks: list[float]) -> None:
+        """Put the people in the window, and summarise it if it is now full."""
         table, people = input_table(histories), pairwise(histories.offsets.tolist())
         for (start, end), risk in zip(people, risks, strict=True):
             self._window[table[start:end].tobytes()] = risk
@@ -51,3 +70,6 @@ class Drift:
             for statistic, column in statistics.items()
         }
         self.mean_risk = float(np.mean(list(window.values())))
+        if self._shared:
+            with suppress(OSError), atomic_write(self._shared) as staged:
+                staged.write_text(json.dumps([self.inputs, self.mean_risk]))

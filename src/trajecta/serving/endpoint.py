@@ -1,6 +1,7 @@
 """One of the service's methods over HTTP.
 
 This stands in for BentoML's own handler, which reads bodies of any size and logs their values.
+FastAPI's has no limit either, and builds Python objects from the JSON before it validates them.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import bentoml
@@ -18,20 +20,22 @@ from starlette.responses import Response
 
 from trajecta.errors import UserError
 from trajecta.inference.messages import Question
+from trajecta.inference.prediction_log import UnwritableLogError
 from trajecta.serving.access import busy, refusal
 from trajecta.serving.served_models import NotServedError
+from trajecta.serving.uploads import Upload
 
 logger = logging.getLogger(__name__)
 
 SMALL_BYTES = 2**17  # parsed in about a millisecond
 MAX_HELD_BODIES = 4  # bodies of the largest size, or more smaller ones
-MAX_LISTED = 10
+MAX_LISTED_PROBLEMS = 10
 MAX_PROBLEMS = 10_000  # listing even a few means first building them all
 MAX_ERROR_LENGTH = 10_000
 
 
 @dataclass
-class Bodies:
+class BodyLimits:
     """The limits on one request's body, and on those that a worker holds at once."""
 
     max_bytes: int
@@ -59,23 +63,30 @@ class Bodies:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Reads a request into a `question`, and replies with what `method` answers."""
+
     method: Callable[[Any, Any], BaseModel]
     question: type[BaseModel]
-    bodies: Bodies
-    lane: Executor
+    bodies: BodyLimits
+    executor: Executor
 
     async def respond(self, request: Request) -> Response:
         body = bytearray()
         try:
-            return await self.bodies.read(request, body) or await self._reply(body)
+            return await self.bodies.read(request, body) or await self._reply(request, body)
         finally:
             self.bodies.held -= len(body)
 
-    async def _reply(self, body: bytearray) -> Response:
+    async def _reply(self, request: Request, body: bytearray) -> Response:
         try:
-            question = await self._run(len(body) <= SMALL_BYTES, self._parse, body)
+            question = await self._run(
+                len(body) <= SMALL_BYTES, partial(self._parse, request), body
+            )
             quick = isinstance(question, Question) and question.is_quick
             answer = await self._run(quick, self._answer, question)
+        except UnwritableLogError as error:
+            logger.error("%s", error)
+            return refusal(503, "The prediction log cannot be written, so nobody was scored.")
         except UserError as error:
             status = 404 if isinstance(error, NotServedError) else 400
             return refusal(status, str(error)[:MAX_ERROR_LENGTH])
@@ -90,10 +101,12 @@ class Endpoint:
         """Quick work costs less than handing it over. The rest must not hold up other requests."""
         if quick:
             return work(argument)
-        return await asyncio.wrap_future(self.lane.submit(work, argument))
+        return await asyncio.wrap_future(self.executor.submit(work, argument))
 
-    def _parse(self, body: bytearray) -> BaseModel:
+    def _parse(self, request: Request, body: bytearray) -> BaseModel:
         try:
+            if issubclass(self.question, Upload):
+                return self.question.model_validate({**request.query_params, "content": body})
             return self.question.model_validate_json(body)
         except ValidationError as error:
             raise UserError(_problems(error)) from None
@@ -109,5 +122,5 @@ def _problems(error: ValidationError) -> str:
     return "\n".join(
         f"{'.'.join(map(str, problem['loc']))[:300] or 'body'}: "
         f"{problem['msg'].removeprefix('Value error, ')}"
-        for problem in error.errors(include_url=False, include_input=False)[:MAX_LISTED]
+        for problem in error.errors(include_url=False, include_input=False)[:MAX_LISTED_PROBLEMS]
     )

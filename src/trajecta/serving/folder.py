@@ -8,19 +8,22 @@ from trajecta.errors import UserError
 
 
 def bundle_folders(folder: Path) -> list[Path]:
-    """Hidden ones are left out: they are being written."""
+    """The subfolders, without the hidden ones, which are still being written."""
     return sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
 
 
 def read_trusted(folder: Path, public_key: Path | None) -> Bundle:
+    """Load a bundle, checking its files and, if there is a key, its signature."""
     folder = folder.resolve()  # a link may move to another version meanwhile
     return verify_signature(folder, public_key) if public_key else read_bundle(folder)
 
 
-def require_servable(folder: Path, public_key: Path | None) -> None:
+def require_bundles(folder: Path) -> list[Path]:
+    """Like `bundle_folders`, but a `UserError` if there is none."""
     if (folder / MANIFEST).exists():
         raise UserError(f"{folder} is one bundle. Serve it with --model, or give its parent.")
-    if not [read_trusted(own, public_key).digest for own in bundle_folders(folder)]:
+    if not (found := bundle_folders(folder)):
         raise UserError(
             f"{folder} holds no bundles. Add one with `trajecta models export REF {folder}/NAME`."
         )
+    return found

@@ -3,16 +3,17 @@
 import logging
 import shutil
 import tempfile
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
+from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.ledger import Ledger, Version
 from trajecta.registry.refs import export_bundle, is_folder, open_model, resolve
 from trajecta.registry.store import Registry
+from trajecta.serving.folder import read_trusted
+from trajecta.serving.polling import poll
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Follower:
         self._every_champion = not refs
         self._names: dict[str, str] = {}  # what each registered REF is served as
         self._digests: dict[str, str] = {}  # by REF
+        self._notices: set[str] = set()
         self._registry = Registry() if not refs or not all(map(is_folder, refs)) else None
         for ref in dict.fromkeys(refs):
             name = open_model(ref, public_key).manifest.name
@@ -51,23 +53,12 @@ class Follower:
         problems = []
         for ref in self._names:
             try:
-                self._follow(ledger, ref)
+                self._follow(self._registry, ledger, ref)
             except UserError as error:
                 problems.append(str(error))
         return problems
 
-    def keep_up(self, seconds: float, stop: threading.Event) -> None:
-        reported: list[str] = []
-        while not stop.wait(seconds):
-            try:
-                problems = self.refresh()
-            except Exception as error:  # a database, a server or an object store can each fail
-                problems = [f"The registry cannot be read: {error}"]
-            if bool(problems) != bool(reported) or len(problems) > len(reported):
-                logger.warning("%s", " ".join(problems) or "In step with the registry again.")
-            reported = problems
-
-    def _follow(self, ledger: Ledger, ref: str) -> None:
+    def _follow(self, registry: Registry, ledger: Ledger, ref: str) -> None:
         link = self.folder / self._names[ref]
         # A registry that has lost the model altogether is damaged, and is not followed.
         ledger.model(ref.replace("/", "@").partition("@")[0])
@@ -80,12 +71,15 @@ class Follower:
         if version.digest != self._digests.get(ref):
             self._install(version, link)
             self._digests[ref] = version.digest
+        if (notice := withdrawal_notice(registry, ledger, version)) and notice not in self._notices:
+            logger.warning("Still serving: %s", notice)
+            self._notices.add(notice)
 
     def _install(self, version: Version, link: Path) -> None:
         copy = Path(tempfile.mkdtemp(dir=self.folder, prefix="."))
         try:
-            export_bundle(version.ref, copy)
-            open_model(str(copy), self.public_key)
+            export_bundle(version.ref, copy, allow_withdrawn=True)
+            read_trusted(copy, self.public_key)
         except Exception as error:
             shutil.rmtree(copy)
             raise UserError(f"{version.ref} was not taken up: {error}") from error
@@ -96,18 +90,14 @@ class Follower:
             shutil.rmtree(previous)
 
 
-@contextmanager
-def followed(refs: Sequence[str], public_key: Path | None, seconds: float) -> Iterator[Path]:
-    """A private folder that holds `refs`, and is brought up to date every so many `seconds`."""
-    with tempfile.TemporaryDirectory(prefix="trajecta-bundles-") as folder:
-        follower = Follower(Path(folder), refs, public_key)
-        if problems := follower.refresh():
-            raise UserError("\n".join(problems))
-        if not any(follower.folder.iterdir()):
-            raise UserError("No model has a champion yet. Train one with `trajecta run`.")
-        stop = threading.Event()
-        threading.Thread(target=follower.keep_up, args=(seconds, stop), daemon=True).start()
-        try:
-            yield follower.folder
-        finally:
-            stop.set()
+def follow_registry(
+    folder: Path, refs: Sequence[str], public_key: Path | None, seconds: float
+) -> Callable[[], None]:
+    """Fill the new `folder` with `refs`, and keep it current. Returns the function that stops."""
+    folder.mkdir()
+    follower = Follower(folder, refs, public_key)
+    if problems := follower.refresh():
+        raise UserError("\n".join(problems))
+    if not any(folder.iterdir()):
+        raise UserError("No model has a champion yet. Train one with `trajecta run`.")
+    return poll(follower.refresh, seconds, "the registry")

@@ -17,6 +17,7 @@ DRIFT = {
 
 
 def model_metrics(served: ServedModels) -> str:
+    """The served versions and their drift, in Prometheus's text format."""
     return generate_latest(_Gauges(served)).decode()
 
 
@@ -34,11 +35,12 @@ class _Gauges(Collector):
             stale.add_metric([name], name in refused)
         for name, model in models.items():
             info.add_metric([name, model.identity.version or "", model.identity.digest], 1)
-            if isinstance(model, ServedRisk) and model.drift.mean_risk is not None:
-                risk.add_metric([name], model.drift.mean_risk)
-                for statistic, values in model.drift.inputs.items():
-                    for measure, value in values.items():
-                        drift[statistic].add_metric([name, measure], value)
+            inputs, mean = model.drift.latest() if isinstance(model, ServedRisk) else ({}, None)
+            if mean is not None:
+                risk.add_metric([name], mean)
+            for statistic, values in inputs.items():
+                for measure, value in values.items():
+                    drift[statistic].add_metric([name, measure], value)
         yield from (info, stale, risk, *drift.values())
 
 

@@ -8,6 +8,7 @@ from pydantic.json_schema import models_json_schema
 
 from trajecta import __version__
 from trajecta.inference.messages import Catalogue, Problem
+from trajecta.serving.uploads import Upload
 
 MODE: Literal["validation"] = "validation"
 REFUSALS = {
@@ -19,12 +20,13 @@ QUESTION_REFUSALS = REFUSALS | {
     404: "That model is not served.",
     413: "The body is too large.",
     429: "The service is busy.",
+    503: "The prediction log cannot be written.",
     504: "The request took too long.",
 }
 
 
 def describe_api(summary: str | None, apis: Collection[Any]) -> dict[str, Any]:
-    """`apis` are the service's BentoML methods."""
+    """The OpenAPI document for `apis`, which are the service's BentoML methods."""
     # BentoML wraps each type in a subclass of its own, so they are read from the signature.
     types = {api.name: api.func.__annotations__ for api in apis}
     models: list[type[BaseModel]] = [Catalogue, Problem]
@@ -35,6 +37,19 @@ def describe_api(summary: str | None, apis: Collection[Any]) -> dict[str, Any]:
 
     def content(model: type[BaseModel]) -> dict[str, Any]:
         return {"content": {"application/json": {"schema": references[model, MODE]}}}
+
+    def request(question: type[BaseModel]) -> dict[str, Any]:
+        if not issubclass(question, Upload):
+            return {"requestBody": {"required": True, **content(question)}}
+        fields = schemas["$defs"][references[question, MODE]["$ref"].split("/")[-1]]
+        return {
+            "requestBody": {"required": True, "content": {"application/octet-stream": {}}},
+            "parameters": [
+                {"name": name, "in": "query", "required": name in fields["required"], "schema": own}
+                for name, own in fields["properties"].items()
+                if name != "content"
+            ],
+        }
 
     def operation(
         name: str, text: str, answer: type[BaseModel], refusals: dict[int, str]
@@ -47,8 +62,7 @@ def describe_api(summary: str | None, apis: Collection[Any]) -> dict[str, Any]:
 
     paths = {"/models": {"get": operation("models", "What is served.", Catalogue, REFUSALS)}}
     for api in apis:
-        body = {"requestBody": {"required": True, **content(types[api.name]["question"])}}
-        answer = types[api.name]["return"]
+        body, answer = request(types[api.name]["question"]), types[api.name]["return"]
         paths[api.route] = {"post": operation(api.name, api.doc, answer, QUESTION_REFUSALS) | body}
     return {
         "openapi": "3.1.0",

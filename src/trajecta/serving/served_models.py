@@ -1,7 +1,6 @@
 """The models being served: a folder of bundles, followed as it changes."""
 
 import logging
-import threading
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -34,6 +33,7 @@ class ServedModels:
         self._stamps: dict[str, Stamp] = {}
 
     def get(self, kind: type[Kind], name: str | None) -> Kind:
+        """The model of that kind and name or, with no name, the only one of that kind."""
         models = {key: model for key, model in self.models.items() if isinstance(model, kind)}
         if name in models:
             return models[name]
@@ -44,13 +44,6 @@ class ServedModels:
         if len(models) > 1:
             raise UserError(f"model: several are served. Choose from: {', '.join(sorted(models))}.")
         return next(iter(models.values()))
-
-    def follow(self, seconds: float, stop: threading.Event) -> None:
-        while not stop.wait(seconds):
-            try:
-                self.refresh()
-            except OSError as error:
-                logger.debug("Will look at %s again: %s", self.folder, error)
 
     def refresh(self) -> None:
         """Take up what has changed. A model stays until its successor has loaded."""
@@ -64,7 +57,9 @@ class ServedModels:
                 continue
             try:
                 bundle = read_trusted(self.folder / name, self.public_key)
-                models[name] = KINDS[bundle.manifest.kind](bundle)
+                model = models[name] = KINDS[bundle.manifest.kind](bundle)
+                if isinstance(model, ServedRisk):
+                    model.drift.share(f"{name}-{bundle.digest}")
             except Exception as error:  # onnxruntime's errors share no narrower base
                 refused.add(name)
                 outcome = "the previous one is still served" if name in models else "not served"

@@ -2,8 +2,6 @@
 
 # mypy: disable-error-code="untyped-decorator"
 
-import threading
-
 import bentoml
 
 from trajecta.errors import UserError
@@ -14,6 +12,7 @@ from trajecta.memory.tournament import messages as tournament
 from trajecta.serving import risk_messages
 from trajecta.serving.application import GuardedService
 from trajecta.serving.metrics import model_metrics
+from trajecta.serving.polling import poll
 from trajecta.serving.risks import ServedRisk
 from trajecta.serving.served_models import ServedModels
 from trajecta.serving.settings import ServiceSettings
@@ -37,21 +36,20 @@ class Trajecta:
         self.log = PredictionLog.from_environment()
         self.served = ServedModels(settings.bundles, settings.public_key)
         self.served.refresh()
-        self._stop = threading.Event()
-        arguments = settings.poll_seconds, self._stop
-        threading.Thread(target=self.served.follow, args=arguments, daemon=True).start()
+        self._stop_polling = poll(self.served.refresh, settings.poll_seconds, str(settings.bundles))
 
     async def __is_ready__(self) -> bool:
-        return bool(self.served.models)
+        return bool(self.served.models) and self.log.is_writable()
 
     def __metrics__(self, content: str) -> str:
         return content + model_metrics(self.served)
 
     @bentoml.on_shutdown
     def stop_following(self) -> None:
-        self._stop.set()
+        self._stop_polling()
 
     def catalogue(self) -> Catalogue:
+        """The answer to GET /models."""
         models = [
             vars(model.identity)
             | {"served_as": name, "kind": model.kind, "details": model.describe()}

@@ -1,18 +1,23 @@
 """What the service reads from its environment."""
 
-import os
 from pathlib import Path
 from typing import Self
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from trajecta.options import Options
 
 
-class ServiceSettings(Options):
+class ServiceSettings(BaseSettings, Options):
     """Each field is set by TRAJECTA_ and its name in capitals. An empty variable is unset."""
 
-    model_config = ConfigDict(alias_generator=lambda name: f"TRAJECTA_{name.upper()}")
+    model_config = SettingsConfigDict(
+        alias_generator=lambda name: f"TRAJECTA_{name.upper()}",  # so that errors name the variable
+        case_sensitive=True,
+        env_ignore_empty=True,
+        str_strip_whitespace=True,
+    )
 
     bundles: Path | None = None
     api_token: str | None = Field(None, repr=False)
@@ -24,6 +29,5 @@ class ServiceSettings(Options):
 
     @classmethod
     def from_environment(cls) -> Self:
-        names = (str(field.alias) for field in cls.model_fields.values())
-        given = {name: os.environ.get(name, "").strip() for name in names}
-        return cls.parse({name: text for name, text in given.items() if text}, "environment")
+        """The settings, or a `UserError` that names the wrong variable."""
+        return cls.parse(None, "environment")

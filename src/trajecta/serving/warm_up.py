@@ -9,6 +9,7 @@ from trajecta.serving.service import Trajecta
 
 
 def warm_up() -> None:
+    """Load every bundle, and run each simulator's example once."""
     service = Trajecta()
     if service.served.refused or not service.served.models:
         sys.exit("The bundles cannot be served. Make them again with `trajecta package`.")
