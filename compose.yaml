@@ -8,7 +8,8 @@ x-restrained: &restrained
 
 x-trajecta: &trajecta
   <<: *restrained
-  image: trajecta-pipeline
+  # With no `image`, each service gets its own name for the same layers. Compose builds services
+  # side by side, and can refuse two that export one name.
   build: {context: ., target: pipeline}
   init: true
   read_only: true

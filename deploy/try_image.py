@@ -16,7 +16,7 @@ from trajecta.cohort.table import OUTCOME_AGES
 from trajecta.cohort.writing import write_csv
 
 ABSENT = ["torch", "sklearn", "kedro", "dvc", "mlflow", "pandas", "scipy", "onnx"]
-LARGEST_MB = 600
+MAX_MB = 600
 TOLERANCE = 1e-6
 PEOPLE = 50
 
@@ -40,20 +40,30 @@ def try_serving(container, root, config, scratch):
     arguments = [part.replace("0.0.0.0", "127.0.0.1") for part in config["Cmd"]]
     (scratch / "started").touch()
     with serving(container, [*config["Entrypoint"], *arguments]) as service:
-        models = json.loads((scratch / "package/trajecta-package.json").read_bytes())["models"]
-        for model in models:
-            bundle = scratch / "package/bundles" / model["name"]
-            if json.loads((bundle / "manifest.json").read_bytes())["kind"] == "risk":
-                compare_with_predict(service, model, bundle, scratch / "visits.csv")
-        try_simulators(service)
-        refused = service.post("/predict", json={}, headers={"Authorization": ""})
-        require(refused.status_code == 401, "it refuses a request without the token")
+        try_service(service, scratch)
     written = output(
         "find", root, "-path", root / "tmp", "-prune", "-o",
         "-uid", "10001", "-newer", scratch / "started", "-print",
     )  # fmt: skip
     require(not written, "it wrote nothing outside /tmp")
-    require(size < LARGEST_MB, f"it is {size} MB unpacked, with {bundles} MB of bundles")
+    require(size < MAX_MB, f"it is {size} MB unpacked, with {bundles} MB of bundles")
+
+
+def try_bento(container, root, config, scratch):
+    with serving(container, [*config["Entrypoint"], "serve", "--host", "127.0.0.1"]) as service:
+        try_service(service, scratch)
+    print(f"It is {megabytes(root)} MB unpacked.")
+
+
+def try_service(service, scratch):
+    models = json.loads((scratch / "package/trajecta-package.json").read_bytes())["models"]
+    for model in models:
+        bundle = scratch / "package/bundles" / model["name"]
+        if json.loads((bundle / "manifest.json").read_bytes())["kind"] == "risk":
+            compare_with_predict(service, model, bundle, scratch / "visits.csv")
+    try_simulators(service)
+    refused = service.post("/predict", json={}, headers={"Authorization": ""})
+    require(refused.status_code == 401, "it refuses a request without the token")
 
 
 @contextmanager
@@ -147,8 +157,10 @@ def main(target, scratch):
     container = output("buildah", "from", "--pull-never", image)
     try:
         root = Path(output("buildah", "mount", container))
-        require(output("buildah", "run", container, "id", "-u") == "10001", "it runs as user 10001")
-        {"serving": try_serving, "pipeline": try_pipeline}[target](container, root, config, scratch)
+        user = "1034" if target == "bento" else "10001"
+        require(output("buildah", "run", container, "id", "-u") == user, f"it runs as user {user}")
+        check = {"serving": try_serving, "pipeline": try_pipeline, "bento": try_bento}[target]
+        check(container, root, config, scratch)
     finally:
         output("buildah", "rm", container)
 

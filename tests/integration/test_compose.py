@@ -20,6 +20,12 @@ def test_it_is_valid_and_publishes_on_loopback_only(tmp_path):
     assert {port["host_ip"] for port in published} == {"127.0.0.1"}
 
 
+def test_no_two_services_build_an_image_of_one_name(tmp_path):
+    services = Team(tmp_path).config["services"]
+    names = [own.get("image", name) for name, own in services.items() if "build" in own]
+    assert len(set(names)) == len(names) == 2
+
+
 def test_no_secret_has_a_default(tmp_path):
     secrets = Team(tmp_path).secrets
     assert len(set(secrets.values())) == 5
