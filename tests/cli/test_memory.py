@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def recall(*arguments, status=0):
 
 
 def test_text_is_added_to_over_time_and_recalled_from_any_fragment(store):
-    assert "Left out 1 with fewer symbols" in store(f"Title\n\n{LINES[0]}\n")
+    assert "Added 1 sequences" in store(f"\n\n{LINES[0]}\n")
     second = store(LINES[1], "--json")
     assert (second["added"], second["stored"]) == (1, 2)
     assert store(LINES[1], "--json")["added"] == 0
@@ -43,10 +44,52 @@ def test_text_is_added_to_over_time_and_recalled_from_any_fragment(store):
         f"verified: {LINES[0]}",
         f"verified: {LINES[1]}",
         "not found: no stored sequence has this cue.",
+        "If a cue may have typos, try --errors 2.",
     ]
     assert recall("hills above the", "--from-start").startswith("not found")
     assert run("info", "--model", "notes", "--json")["load"] == second["load"] > 0
     assert "2 sequences of text" in run("info", "--model", "notes")
+
+
+def test_a_cue_may_have_typos_and_gaps(store):
+    store("\n".join(LINES))
+    assert recall("on teh hils above", "--errors", "3", "--json")[0]["errors"] == 3
+    assert recall("leaves the harbor", "--errors", "2") == (
+        f"verified (1 error in the cue): {LINES[1]}\n"
+    )
+    assert recall("le_ves t__ harbour", "--gap", "_") == f"verified: {LINES[1]}\n"
+
+
+def test_a_word_list(store):
+    store("a\nan\napple\napples\npineapple\nelephant\nhippopotamuses\n")
+    words = ["a", "an", "apple", "hippopotamuses"]
+    assert [answer["sequence"] for answer in recall(*words, "--json")] == words
+    assert recall("eleph") == "verified: elephant\n"
+    assert recall("elefant", "--errors", "2").endswith(": elephant\n")
+    assert recall("zebra").startswith("not found")
+
+
+def test_control_characters_never_reach_the_terminal(store):
+    store(f"{LINES[1]}\x1b[2J\n{LINES[0] * 20}")
+    assert recall("The ferry leaves") == f"verified: {LINES[1]}\\x1b[2J\n"
+    for method in "winner", "cache", "explore":
+        printed = recall("was never stored", "--method", method)
+        assert "\\x" in printed
+        assert not re.search(r"[\x00-\x1f\x7f-\x9f]", printed[:-1])
+
+
+def test_a_removed_line_leaves_no_trace(store, tmp_path):
+    store(LINES[0])
+    graph, info = (tmp_path / "notes/memory.onnx").read_bytes(), run("info", "--model", "notes")
+    store(f"{LINES[1]}\nword")
+    assert "not a stored sequence" in run(
+        "remove", "The ferry leaves", "--model", "notes", status=2
+    )
+    assert run("remove", "--file", "input", "--model", "notes", "--json")["removed"] == 2
+    assert (tmp_path / "notes/memory.onnx").read_bytes() == graph
+    assert run("info", "--model", "notes") == info
+    assert run("remove", LINES[0], "--model", "notes", "--json")["stored"] == 0
+    assert recall(LINES[0]).startswith("not found")
 
 
 def test_text_as_windows_and_macos_save_it(store, tmp_path):
@@ -82,6 +125,7 @@ def test_bytes_come_back_exactly(store, tmp_path):
 def test_symbols(store):
     store("3, 1, 4, 1, 5, 9, 2, 6", "--as", "symbols", "--alphabet", "64", "--degree", "5")
     assert recall("4 1 5 9 2") == "verified: 3 1 4 1 5 9 2 6\n"
+    assert recall("4 ? 5,?,2 6") == "verified: 3 1 4 1 5 9 2 6\n"
     assert "input, line 2: '64' is outside the alphabet" in store("1 2 3 4 5\n1 2 64", status=2)
 
 
@@ -92,11 +136,11 @@ def test_symbols(store):
         (bytes(32 * 2**20), [], "far more than"),
         (LINES[1].encode("utf-16"), [], "not UTF-8"),
         (LINES[1].encode("utf-16-le"), [], "not UTF-8"),
-        ("short\n", [], "Nothing to store"),
+        (" \n", [], "Nothing to store"),
         (LINES[1], ["--as", "tokens"], "made with unit text"),
         (LINES[1], ["--degree", "8"], "made with degree 12"),
     ],
-    ids=["overfull", "huge", "utf-16", "no mark", "short", "unit", "degree"],
+    ids=["overfull", "huge", "utf-16", "no mark", "empty", "unit", "degree"],
 )
 def test_a_refused_store_changes_nothing(store, tmp_path, content, options, message):
     store(LINES[0])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
 METHODS = click.Choice(["search", "winner", "cache", "explore", "forward", "backward"])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+MEMORY = click.Path(exists=True, file_okay=False, path_type=Path)
 PAPER_SIZES = range(1_000, 15_001, 1_000)
 
 NETWORK = {
     "clusters": "Clusters in the ring.  [default: 20]",
     "alphabet": "Neurons in a cluster.  [default: 256]",
-    "degree": "Links from each position, and the shortest cue.  [default: 12]",
+    "degree": "Links from each position.  [default: 12]",
 }
 EXPERIMENT = NETWORK | {
     "length": "Symbols in a sequence.  [default: 100]",
@@ -69,19 +71,35 @@ def store(files: tuple[Path, ...], folder: Path, whole: bool, as_json: bool, **g
     from trajecta.memory.tournament.folder import store_files
 
     result = store_files(folder, files, _chosen(given), whole)
-    lines = [f"Added {result['added']:,} sequences to {folder}.", _fullness(result)]
-    if short := result["too_short"]:
-        lines.append(
-            f"Left out {len(short):,} with fewer symbols than the shortest cue "
-            f"({result['layout']['degree']}), first at {short[0]}."
-        )
-    show(result, "\n".join(lines), as_json)
+    text = f"Added {result['added']:,} sequences to {folder}.\n{_fullness(result)}"
+    show(result, text, as_json)
+
+
+@memory.command()
+@click.argument("sequences", nargs=-1)
+@click.option("--model", "folder", required=True, type=MEMORY, help="The memory's folder.")
+@click.option("--file", "files", multiple=True, type=FILE, help="Remove this file's sequences.")
+@click.option("--whole", is_flag=True, help="One sequence a file, instead of one a line.")
+@json_option
+def remove(
+    sequences: tuple[str, ...], folder: Path, files: tuple[Path, ...], whole: bool, as_json: bool
+) -> None:
+    """Forget SEQUENCES, each given whole, by rebuilding the memory from the others."""
+    from trajecta.memory.tournament.folder import remove_sequences
+
+    result = remove_sequences(folder, sequences, files, whole)
+    text = f"Removed {result['removed']:,} sequences from {folder}.\n{_fullness(result)}"
+    show(result, text, as_json)
 
 
 @memory.command()
 @click.argument("cues", nargs=-1)
 @click.option("--model", "ref", required=True, help="A memory's folder or registered name.")
 @click.option("--cues", "cue_file", type=FILE, help="A file of cues: one a line, or one of bytes.")
+@click.option(
+    "--errors", type=int, help="Allow this many wrong, missing or extra symbols in a cue."
+)
+@click.option("--gap", metavar="MARK", help="Stands for one unknown symbol in a cue, such as _.")
 @click.option("--from-start", is_flag=True, help="The cues start their sequences.")
 @click.option("--method", type=METHODS, help="[default: search]")
 @whole_numbers({"length": "The sequences' length, if known.", "seed": "For ties.  [default: 0]"})
@@ -99,19 +117,21 @@ def recall(
     from tqdm import tqdm
 
     from trajecta.memory.tournament.bundle import MAX_CUES, RecallOptions
-    from trajecta.memory.tournament.units import read_sequences, to_symbols, write_sequence
+    from trajecta.memory.tournament.units import cue_symbols, read_sequences, write_sequence
 
     options, stored = RecallOptions.parse(_chosen(given), "recall"), _open(ref)
-    layout = stored.network.layout
-    named = {f"Cue {number}": cue for number, cue in enumerate(cues, start=1)}
-    places = {where: to_symbols(cue, stored.unit, layout.alphabet) for where, cue in named.items()}
+    network, convert = stored.network, partial(cue_symbols, gap=options.gap)
+    unit, alphabet = stored.unit, network.layout.alphabet
+    places = {f"Cue {at}": convert(cue, unit, alphabet) for at, cue in enumerate(cues, start=1)}
     if cue_file:
-        places |= read_sequences(cue_file, stored.unit, layout.alphabet, whole=False)
+        places |= read_sequences(cue_file, unit, alphabet, False, convert)
     if not places or (out and len(places) > 1):
         raise UserError("Give a cue, or a file of them with --cues. --out takes exactly one.")
     for where, cue in places.items():
-        if len(cue) < layout.degree:
-            raise UserError(f"{where} has {len(cue)} symbols. Give at least {layout.degree}.")
+        if len(cue) < network.shortest_cue:
+            raise UserError(
+                f"{where} has {len(cue)} symbols. Give at least {network.shortest_cue}."
+            )
     symbols = list(places.values())
     batches = tqdm(range(0, len(symbols), MAX_CUES), desc="Recall", disable=None, leave=False)
     answers = [a for at in batches for a in stored.answer(symbols[at : at + MAX_CUES], options)]
@@ -121,6 +141,8 @@ def recall(
         write_sequence(out, answers[0]["sequence"], stored.unit)
     text = f"{answers[0]['status']}: wrote {out}" if out else "\n".join(map(_answer, answers))
     show(answers, text, as_json)
+    if not (as_json or options.errors) and any(a["status"] == "not_found" for a in answers):
+        click.echo("If a cue may have typos, try --errors 2.", err=True)
 
 
 @memory.command()
@@ -197,15 +219,17 @@ def _fullness(description: dict[str, Any]) -> str:
 
 
 def _answer(answer: dict[str, Any]) -> str:
-    from trajecta.memory.tournament.units import as_text
+    from trajecta.memory.tournament.units import printable
 
     if answer["sequence"] is not None:
-        return f"{answer['status']}: {as_text(answer['sequence'])}"
+        status, errors = answer["status"], answer["errors"]
+        repaired = f" ({errors} error{'s' * (errors > 1)} in the cue)" * (errors > 0)
+        return f"{status}{repaired}: {printable(answer['sequence'], status == 'verified')}"
     if answer["status"] == "not_found":
         return "not found: no stored sequence has this cue."
     several = len(answer["candidates"]) > 1
     cause = "several sequences fit" if several else "the network is too full to be sure"
-    lines = [f"ambiguous: {cause}. Try a longer cue.", *map(as_text, answer["candidates"])]
+    lines = [f"ambiguous: {cause}. Try a longer cue.", *map(printable, answer["candidates"])]
     return "\n  ".join(lines)
 
 

@@ -6,6 +6,33 @@ Each takes a cue and one number in [0, 1) a position, with which it settles that
 import numpy as np
 
 
+def edit_distance(cue, sequence, free_start, free_end):
+    """The fewest wrong, missing or extra symbols in a cue, in which -1 matches any symbol."""
+    row = [0 if free_start else used for used in range(len(sequence) + 1)]
+    for given in cue:
+        before, row = row, [row[0] + 1]
+        for at, symbol in enumerate(sequence):
+            row.append(
+                min(before[at] + (given not in (-1, symbol)), before[at + 1] + 1, row[-1] + 1)
+            )
+    return min(row) if free_end else row[-1]
+
+
+def damaged_cues(sequences, kinds, rng, anywhere, length=24, alphabet=256):
+    """A fragment of each sequence, with one fault of each of `kinds` at random places."""
+    cues = []
+    for sequence in sequences:
+        start = rng.integers(len(sequence) - length + 1) if anywhere else 0
+        cue = sequence[start : start + length].tolist()
+        places = rng.choice(length, len(kinds), replace=False).tolist()
+        for at, kind in sorted(zip(places, kinds, strict=True), reverse=True):
+            other = (cue[at] + int(rng.integers(1, alphabet))) % alphabet
+            faults = {"wrong": [other], "gap": [-1], "missing": [], "extra": [other, cue[at]]}
+            cue[at : at + 1] = faults[kind]
+        cues.append(cue)
+    return cues
+
+
 class PlainNetwork:
     def __init__(self, sequences, clusters, alphabet, degree, feedback=0):
         self.c, self.l, self.r, self.r_forward = clusters, alphabet, degree, degree - feedback

@@ -69,6 +69,13 @@ def test_winner_undoes_precoding(tmp_path):
     assert (answer["status"], answer["sequence"]) == ("unchecked", FIRST)
 
 
+def test_a_request_may_have_gaps_and_errors(tmp_path):
+    store_line(tmp_path / "memory", FIRST)
+    cues = "fir*t line thet was", [*b"first line ", None, *b"het was"]
+    for answer in recall(tmp_path / "memory", *cues, gap="*", errors=2):
+        assert (answer["status"], answer["sequence"], answer["errors"]) == ("verified", FIRST, 1)
+
+
 def test_only_a_settled_answer_is_given_as_the_sequence(tmp_path):
     lines = ["The same opening, one end", "The same opening, another end"]
     store_line(tmp_path / "memory", "\n".join(lines))

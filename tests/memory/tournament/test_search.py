@@ -126,7 +126,7 @@ def test_an_overfull_network_says_that_it_cannot_tell(stored, anywhere):
     assert memory.load > 1
 
 
-def test_a_check_that_luck_could_pass_verifies_nothing():
+def test_a_check_that_chance_could_pass_verifies_nothing():
     sequences = random_sequences(3, alphabet=8, length=10)
     recalled = holding(sequences, 12, 8, 4, checks=1).recall(sequences[:, :4], 10)
     np.testing.assert_array_equal(recalled.sequences, sequences)
@@ -160,9 +160,10 @@ def test_nothing_stored_and_nothing_asked():
     ("rows", "message"),
     [
         ([[0] * 12, [0] * 5 + [256] * 7], "index 1 has 256 at position 5, outside the alphabet"),
-        ([[-1] * 12], "has -1 at position 0"),
+        ([[-2] * 12], "has -2 at position 0"),
+        ([[-1] * 12], "has -1 at position 0|0 symbols apart from its gaps"),
         ([[65536] * 12], "has 65536 at position 0"),
-        ([[1] * 11], "has 11 symbols. Give at least 12"),
+        ([[]], "has 0 symbols. Give at least 1"),
         (np.zeros((2, 12)), "not of type float64"),
         (np.arange(12), "Put one in a list"),
         (["some text, not numbers"], "rows of whole numbers"),
@@ -187,6 +188,7 @@ def test_bad_symbols_are_refused_and_change_nothing(rows, message):
         ({}, {"length": 5}, "more than the length"),
         ({"checks": 0}, {"length": None}, "Give its length"),
         ({}, {"method": "explore", "lookahead": 8}, "7 at most"),
+        ({}, {"method": "cache", "errors": 1}, "takes no gaps or errors"),
         ({}, {"method": "cache", "anywhere": True}, "Use search"),
         ({"precoding": True}, {"method": "backward"}, "cannot undo precoding"),
         ({}, {"length": 2**22, "most_matches": 100}, "at most 1 such cues"),

@@ -75,10 +75,10 @@ def is_linked(links: Array, cluster: int, path: Array, position: int) -> bool:
 
 @step
 def full_scorers(links: Array, cluster: int, path: Array, position: int, nodes: Array) -> None:
-    """Set `nodes` to the neurons linked to all of the r symbols before `position`."""
+    """Set `nodes` to the neurons linked to all of the r symbols, or fewer, before `position`."""
     for index in range(len(nodes)):
         word = ~NONE
-        for back in range(links.shape[1]):
+        for back in range(min(links.shape[1], position)):
             word &= links[cluster, back, path[position - 1 - back], index]
         nodes[index] = word
 

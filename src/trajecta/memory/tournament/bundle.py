@@ -9,10 +9,10 @@ from pydantic import Field, StrictInt, model_validator
 from trajecta.bundle.store import Bundle
 from trajecta.errors import UserError
 from trajecta.memory.tournament.network import TournamentMemory
-from trajecta.memory.tournament.retrieval import Method, MethodOptions
+from trajecta.memory.tournament.retrieval import MAX_ERRORS, Method, MethodOptions
 from trajecta.memory.tournament.simulation import Simulation, simulate
-from trajecta.memory.tournament.symbols import MAX_LENGTH
-from trajecta.memory.tournament.units import Unit, from_symbols, to_symbols
+from trajecta.memory.tournament.symbols import GAP, MAX_LENGTH
+from trajecta.memory.tournament.units import Unit, cue_symbols, from_symbols
 from trajecta.options import Options
 
 GRAPH = "memory.onnx"
@@ -32,12 +32,18 @@ class RecallOptions(Options):
     method: Method = "search"
     from_start: bool = False  # search only for sequences that start with the cue
     length: int | None = Field(None, ge=1, le=MAX_LENGTH)  # search finds it if it is left out
+    errors: int = Field(
+        0, ge=0, le=MAX_ERRORS, description="Wrong, missing or extra symbols to allow in a cue."
+    )
+    gap: str | None = Field(
+        None, min_length=1, max_length=8, description="Stands for an unknown symbol in a string."
+    )
     most_matches: int = Field(5, ge=2, le=20)
     seed: int = Field(0, ge=0)
 
 
 class RecallRequest(RecallOptions):
-    cues: list[str | list[StrictInt]] = Field(min_length=1, max_length=MAX_CUES)
+    cues: list[str | list[StrictInt | None]] = Field(min_length=1, max_length=MAX_CUES)
 
 
 class StoredMemory:
@@ -55,6 +61,7 @@ class StoredMemory:
         self.unit: Unit = contract["unit"]
         self.network = TournamentMemory(**contract["layout"])
         self.network.stored, self.network.longest = contract["stored"], contract["longest"]
+        self.network.has_short = contract.get("shortest_cue", self.network.layout.degree) == 1
         least = {"cues": np.zeros((1, 1), np.int64), "length": np.array(1, np.int64)}
         (links,) = bundle.session(GRAPH).run(["links"], least)
         self.network.links[:] = links.view(np.uint64).reshape(self.network.layout.shape)
@@ -64,28 +71,30 @@ class StoredMemory:
 
     def recall(self, request: RecallRequest) -> list[dict[str, Any]]:
         """For each cue: `status`, `sequence` (None unless it is the answer), `candidates` (the
-        matches of an ambiguous cue) and `out_of_steps`.
+        matches of an ambiguous cue), `errors` and `out_of_steps`.
 
-        Cues and sequences are lists of symbols, or strings in the memory's unit.
+        Cues and sequences are lists of symbols, with None for a gap, or strings in the memory's
+        unit.
         """
         longest = self.network.longest
         if (request.length or 0) > longest:
             raise UserError(f"length is at most {longest}, that of the longest stored sequence.")
         layout, states = self.network.layout, len(self.network.table)
         searching = MethodOptions().steps_for(longest) * layout.degree * layout.shape[3]
-        most = max(1, MAX_WORDS // (searching + 2 * states * layout.clusters))
+        pieces = (request.errors + 1) * (request.errors + 2) // 2  # each is tried everywhere
+        most = max(1, MAX_WORDS // (searching + 2 * pieces * states * layout.clusters))
         if len(request.cues) > most:
-            raise UserError(f"This memory is large. Give at most {most} cues at once.")
+            raise UserError(f"Such a search is long. Give at most {most} cues at once.")
         if sum(map(len, request.cues)) > MAX_CUE_LENGTH:
             raise UserError(f"Shorten the cues to {MAX_CUE_LENGTH:,} characters or symbols in all.")
-        return self.answer([self._symbols(cue) for cue in request.cues], request)
+        return self.answer([self._symbols(cue, request.gap) for cue in request.cues], request)
 
     def answer(self, cues: list[Any], options: RecallOptions) -> list[dict[str, Any]]:
         """`recall` for any number of cues that are already symbols."""
         recalled = self.network.recall(
             cues,
             anywhere=options.method == "search" and not options.from_start,
-            **options.model_dump(exclude={"cues", "from_start"}),
+            **options.model_dump(exclude={"cues", "from_start", "gap"}),
         )
         answers = []
         for row, status in enumerate(recalled.status.tolist()):
@@ -96,15 +105,16 @@ class StoredMemory:
                     "status": status,
                     "sequence": matches[0] if settled else None,
                     "candidates": [] if settled else matches,
+                    "errors": int(recalled.errors[row]) if matches else None,
                     "out_of_steps": bool(recalled.out_of_steps[row]),
                 }
             )
         return answers
 
-    def _symbols(self, cue: str | list[int]) -> Any:
+    def _symbols(self, cue: str | list[int | None], gap: str | None) -> Any:
         if isinstance(cue, str):
-            return to_symbols(cue, self.unit, self.network.layout.alphabet)
-        return cue
+            return cue_symbols(cue, self.unit, self.network.layout.alphabet, gap)
+        return [GAP if symbol is None else symbol for symbol in cue]
 
 
 def describe(network: TournamentMemory, unit: Unit) -> dict[str, Any]:
@@ -114,6 +124,7 @@ def describe(network: TournamentMemory, unit: Unit) -> dict[str, Any]:
         "layout": network.layout.model_dump() | {"checks": network.layout.check_symbols},
         "stored": network.stored,
         "longest": network.longest,
+        "shortest_cue": network.shortest_cue,
         "bytes": network.links.nbytes,
         "density": network.density,
         "load": network.load,

@@ -8,6 +8,8 @@ sequence possible. A table of one state leaves the symbols as they are.
 
 The first state comes from a hash of the whole sequence. Otherwise an opening that many sequences
 share, such as a log's date, would be the same neurons in all of them, linked to everything after.
+A sequence shorter than the degree starts from state 0, since its few links could not rule out
+the other states.
 """
 
 from functools import lru_cache
@@ -95,16 +97,23 @@ def _digest(symbols: Array) -> np.uint64:
     return digest
 
 
+@step
+def first_state(table: Array, degree: int, sequence: Array) -> int:
+    """The precoding state that a sequence starts from."""
+    states = first_states(table, len(sequence)) if len(sequence) >= degree else 1
+    return as_int(_digest(sequence) % np.uint64(states)) if states > 1 else 0
+
+
 @kernel
 def encode(
-    table: Array, alphabet: int, checks: int, plain: Array, offsets: Array, coded: Array
+    links: Array, table: Array, checks: int, plain: Array, offsets: Array, coded: Array
 ) -> None:
     """Precode sequences laid end to end, and follow each with its check symbols."""
+    _, degree, alphabet, _ = links.shape
     for row in range(len(offsets) - 1):
         sequence = plain[offsets[row] : offsets[row + 1]]
         length, out = len(sequence), coded[offsets[row] + row * checks :]
-        state = as_int(_digest(sequence) % np.uint64(first_states(table, length)))
-        precode(table, alphabet, state, sequence, out)
+        precode(table, alphabet, first_state(table, degree, sequence), sequence, out)
         digest = _digest(out[:length])
         for index in range(checks):
             out[length + index] = check_symbol(digest, index, alphabet)

@@ -27,7 +27,7 @@ def bundle_memory(
     metrics: dict[str, float],
     parameters: dict[str, Any],
 ) -> Bundle:
-    """The bundle, whose graph is compared with the library on the stored `examples`."""
+    """The bundle, whose graph is compared with the library on cues from `examples`."""
     contract = describe(network, unit) | {"coding_version": CODING_VERSION}
     fullness = {key: contract.pop(key) for key in ("density", "load")}
     manifest = Manifest(
@@ -40,12 +40,14 @@ def bundle_memory(
         lineage={"parameters": parameters},
     )
     draft = make_bundle(manifest, {GRAPH: winner_graph(network)})
-    cues = np.array([row[: network.layout.degree] for row in examples[:PARITY_CUES]], np.int64)
-    return make_bundle(replace(manifest, parity_error=_gap(draft, network, cues)), draft.files)
+    degree = network.layout.degree
+    cues = np.array([np.resize(row, degree) for row in examples[:PARITY_CUES]], np.int64)
+    error = _parity_error(draft, network, cues)
+    return make_bundle(replace(manifest, parity_error=error), draft.files)
 
 
-def _gap(bundle: Bundle, network: TournamentMemory, cues: Array) -> float:
-    length = min(network.longest, network.layout.degree + PARITY_STEPS)
+def _parity_error(bundle: Bundle, network: TournamentMemory, cues: Array) -> float:
+    length = int(np.clip(network.longest, cues.shape[1], cues.shape[1] + PARITY_STEPS))
     inputs = {"cues": cues, "length": np.array(length, np.int64)}
     (from_graph,) = bundle.session(GRAPH).run(["sequences"], inputs)
     from_library = network.recall(cues, length, "winner", seed=None).sequences

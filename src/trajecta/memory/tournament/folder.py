@@ -1,4 +1,4 @@
-"""A user's own memory: a bundle folder that grows over time.
+"""A user's own memory: a bundle folder that changes over time.
 
 The folder is the only copy of what was stored. So each new version is written whole to a
 subfolder, and then moved up a file at a time; whoever comes next finishes an interrupted move.
@@ -17,7 +17,7 @@ from trajecta.errors import UserError
 from trajecta.memory.tournament.bundle import GRAPH, StoredMemory, describe
 from trajecta.memory.tournament.network import TournamentMemory
 from trajecta.memory.tournament.symbols import MAX_LENGTH
-from trajecta.memory.tournament.units import Unit, read_sequences
+from trajecta.memory.tournament.units import Unit, read_sequences, to_symbols
 
 NEXT = ".next"
 LOCK = ".lock"
@@ -35,31 +35,63 @@ def store_files(
     `settings` has any of `unit` and `Layout`'s options. They shape a new memory, and must agree
     with an existing one.
     """
-    from trajecta.memory.tournament.export import bundle_memory  # recall does without onnx
-
     _claim(folder)
     with FileLock(folder / LOCK):
         _move_up(folder)
         network, unit = _open(folder, dict(settings))
-        sequences, too_short = _read(files, network, unit, whole)
+        sequences = _read(files, network, unit, whole)
         before = network.links.copy(), network.stored
         network.store(sequences)
         _refuse_overfull(network, sequences)
         if np.array_equal(network.links, before[0]):
             network.stored = before[1]
         else:
-            if not (folder / IGNORE).exists():
-                (folder / IGNORE).write_text("*\n")  # the links give back what was stored
-            parameters = network.layout.model_dump()
-            bundle_memory(
-                network, unit, sequences, simulated=False, metrics={}, parameters=parameters
-            ).write(folder / NEXT)
-            _move_up(folder)
-    return {"added": network.stored - before[1], "too_short": too_short, **describe(network, unit)}
+            _write(folder, network, unit, sequences)
+    return {"added": network.stored - before[1], **describe(network, unit)}
+
+
+def remove_sequences(
+    folder: Path, written: Sequence[str], files: Sequence[Path], whole: bool = False
+) -> dict[str, Any]:
+    """Remove the sequences that are written out or in the files, or change nothing."""
+    if not (folder / MANIFEST).is_file() and not (folder / NEXT).is_dir():
+        raise UserError(f"{folder} is not a memory's folder.")
+    with FileLock(folder / LOCK):
+        _move_up(folder)
+        network, unit = _open(folder, {})
+        alphabet = network.layout.alphabet
+        places = {repr(text[:40]): to_symbols(text, unit, alphabet) for text in written}
+        for path in files:
+            places |= read_sequences(path, unit, alphabet, whole)
+        if not places:
+            raise UserError("Give the sequences to remove, or a file of them with --file.")
+        for where, sequence in places.items():
+            too_short = len(sequence) < network.shortest_cue
+            if too_short or network.recall([sequence], len(sequence)).status[0] == "not_found":
+                raise UserError(
+                    f"Nothing was removed: {where} is not a stored sequence. Give each one "
+                    "whole, as `memory recall` prints it."
+                )
+        sequences = list(places.values())
+        network.remove(sequences)
+        _write(folder, network, unit, sequences)
+    return {"removed": len({row.tobytes() for row in sequences}), **describe(network, unit)}
+
+
+def _write(folder: Path, network: TournamentMemory, unit: Unit, examples: list[Array]) -> None:
+    from trajecta.memory.tournament.export import bundle_memory  # recall does without onnx
+
+    if not (folder / IGNORE).exists():
+        (folder / IGNORE).write_text("*\n")  # the links give back what was stored
+    parameters = network.layout.model_dump()
+    bundle_memory(
+        network, unit, examples, simulated=False, metrics={}, parameters=parameters
+    ).write(folder / NEXT)
+    _move_up(folder)
 
 
 def finish_storing(folder: Path) -> None:
-    """Complete a store that was interrupted, if there was one."""
+    """Complete a store or removal that was interrupted, if there was one."""
     if (folder / NEXT).is_dir():
         with FileLock(folder / LOCK):
             _move_up(folder)
@@ -86,7 +118,7 @@ def _open(folder: Path, settings: dict[str, Any]) -> tuple[TournamentMemory, Uni
     bundle = read_bundle(folder)
     memory = StoredMemory(bundle)
     if bundle.manifest.simulated or bundle.manifest.version:
-        raise UserError(f"{folder} is a simulated or registered memory. Store in a new folder.")
+        raise UserError(f"{folder} is a simulated or registered memory, which cannot change.")
     fixed = {"unit": memory.unit, **memory.network.layout.model_dump()}
     for key, value in settings.items():
         if value != fixed[key]:
@@ -105,11 +137,9 @@ def _new(settings: dict[str, Any]) -> tuple[TournamentMemory, Unit]:
     return network, unit
 
 
-def _read(
-    files: Sequence[Path], network: TournamentMemory, unit: Unit, whole: bool
-) -> tuple[list[Array], list[str]]:
-    """The distinct sequences, and the places of those that are shorter than any cue."""
-    layout, distinct, too_short = network.layout, {}, []
+def _read(files: Sequence[Path], network: TournamentMemory, unit: Unit, whole: bool) -> list[Array]:
+    """The distinct sequences in the files."""
+    layout, distinct = network.layout, {}
     for path in files:
         if path.stat().st_size > MAX_FILE_TO_NETWORK * max(layout.nbytes, 2**20):
             raise UserError(
@@ -119,20 +149,15 @@ def _read(
         for where, sequence in read_sequences(path, unit, layout.alphabet, whole).items():
             if len(sequence) > MAX_LENGTH:
                 raise UserError(f"{where} is over the limit of {MAX_LENGTH:,} symbols. Split it.")
-            if len(sequence) < layout.degree:
-                too_short.append(where)
-            else:
+            if len(sequence):
                 distinct[sequence.tobytes()] = sequence
     if not distinct:
-        raise UserError(
-            f"Nothing to store in {', '.join(map(str, files))}: a sequence needs at least "
-            f"{layout.degree} symbols, the network's degree."
-        )
-    return list(distinct.values()), too_short
+        raise UserError(f"Nothing to store: {', '.join(map(str, files))} holds no sequence.")
+    return list(distinct.values())
 
 
 def _refuse_overfull(network: TournamentMemory, sequences: list[Array]) -> None:
-    """Links cannot be taken out again, so an overfull network would lose its older sequences."""
+    """An overfull network would lose its older sequences for good."""
     if network.load > 1:
         raise UserError(
             f"Nothing was stored: the memory would be {network.load:.0%} full. Store less, or "

@@ -10,12 +10,12 @@ from trajecta.memory.tournament.coding import first_states, next_state, previous
 from trajecta.memory.tournament.search import (
     STEPS,
     Bounds,
-    Trail,
+    SearchPath,
     advance,
     complete,
     fits,
     is_over,
-    new_trail,
+    new_search_path,
 )
 
 
@@ -27,32 +27,44 @@ class Network(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    ahead: Trail
-    behind: Trail  # reversed, and marked with precoding states
-    spellings: Array  # [position, state]: the cue's first r symbols, precoded from each state
+    ahead: SearchPath
+    behind: SearchPath  # reversed, and marked with precoding states
+    precoded: Array  # [position, state]: the cue's first r symbols, precoded from each state
     states: Array
 
 
 def new_scratch(links: Array, states: int, positions: int) -> Scratch:
     return Scratch(
-        new_trail(links, positions, np.uint64),
-        new_trail(links, positions, np.int64),
+        new_search_path(links, positions, np.uint64),
+        new_search_path(links, positions, np.int64),
         np.empty((links.shape[1], states), np.int16),
         np.empty(states, np.int32),
     )
 
 
 @step
-def _fitting_states(links: Array, cluster: int, spellings: Array, states: Array) -> int:
-    """List in `states` those whose spelling has all its links from `cluster` on; count them."""
+def precode_from_every_state(table: Array, alphabet: int, symbols: Array, scratch: Scratch) -> None:
+    """Fill the first rows of `scratch.precoded`, one for each of `symbols`."""
+    precoded, states = scratch.precoded, scratch.states
+    for state in range(len(states)):
+        states[state] = state
+    for position in range(len(symbols)):
+        for index in range(len(states)):
+            precoded[position, index] = (symbols[position] + states[index]) % alphabet
+            states[index] = next_state(table, alphabet, as_int(states[index]), symbols[position])
+
+
+@step
+def fitting_states(links: Array, cluster: int, precoded: Array, states: Array) -> int:
+    """List in `states` those whose precoded symbols are linked from `cluster` on; count them."""
     count = len(states)
     for state in range(count):
         states[state] = state
-    for position in range(1, len(spellings)):
+    for position in range(1, len(precoded)):
         for back in range(position):
             # One link at a time for all states: the block stays in cache, and nothing branches.
             block = links[(cluster + position) % len(links), back]
-            sources, targets = spellings[position - 1 - back], spellings[position]
+            sources, targets = precoded[position - 1 - back], precoded[position]
             kept = 0
             for index in range(count):
                 state = states[index]
@@ -64,28 +76,43 @@ def _fitting_states(links: Array, cluster: int, spellings: Array, states: Array)
 
 
 @step
-def _walk_back(
+def complete_if_start(
     network: Network,
     bounds: Bounds,
     scratch: Scratch,
     cluster: int,
     known: int,
     found: Array,
-    tally: Array,
+    counts: Array,
+) -> None:
+    """Complete the reversed path, if it begins in a cluster and state that start sequences."""
+    links, table = network.links, network.table
+    path, _, states = scratch.behind
+    if cluster % len(links) == 0 and states[known] < first_states(table, known):
+        for index in range(known):
+            scratch.ahead.path[index] = path[known - 1 - index]
+        complete(links, table, bounds, scratch.ahead, states[known], known, found, counts)
+
+
+@step
+def walk_back(
+    network: Network,
+    bounds: Bounds,
+    scratch: Scratch,
+    cluster: int,
+    known: int,
+    found: Array,
+    counts: Array,
 ) -> None:
     """Extend the cue, which starts in `cluster`, backwards, and complete it from each start."""
-    links, mirror, table, inverse_table = network
+    links, mirror, _, inverse_table = network
     clusters, _, alphabet, _ = links.shape
     path, _, states = scratch.behind
     position = known
-    while not is_over(bounds, found, tally):
-        tally[STEPS] += 1
+    while not is_over(bounds, found, counts):
+        counts[STEPS] += 1
         first = (cluster + known - position) % clusters
-        state = states[position]
-        if first == 0 and state < first_states(table, position):  # as every sequence starts
-            for index in range(position):
-                scratch.ahead.path[index] = path[position - 1 - index]
-            complete(links, table, bounds, scratch.ahead, state, position, found, tally)
+        complete_if_start(network, bounds, scratch, first, position, found, counts)
         target = (1 - first) % clusters  # the cluster before `first`, as the mirror numbers it
         position = advance(mirror, target, scratch.behind, position, known, bounds.longest)
         if position < known:
@@ -98,28 +125,22 @@ def _walk_back(
 
 @kernel
 def search_anywhere(
-    network: Network, bounds: Bounds, scratch: Scratch, cue: Array, found: Array, tally: Array
+    network: Network, bounds: Bounds, scratch: Scratch, cue: Array, found: Array, counts: Array
 ) -> None:
     """Try a plain cue in every cluster and precoding state, and search wherever it fits."""
     links, table = network.links, network.table
     clusters, degree, alphabet, _ = links.shape
-    ahead, behind, spellings, states = scratch
-    for state in range(len(states)):
-        states[state] = state
-    for position in range(degree):
-        for index in range(len(states)):
-            spellings[position, index] = (cue[position] + states[index]) % alphabet
-            states[index] = next_state(table, alphabet, as_int(states[index]), cue[position])
-
+    ahead, behind, precoded, states = scratch
+    precode_from_every_state(table, alphabet, cue[:degree], scratch)
     known = len(cue)
     for cluster in range(clusters):
-        for index in range(_fitting_states(links, cluster, spellings, states)):
+        for index in range(fitting_states(links, cluster, precoded, states)):
             state = as_int(states[index])
-            tally[STEPS] += known
+            counts[STEPS] += known
             if fits(links, table, cluster, state, cue, ahead.path):
                 for position in range(known):
                     behind.path[position] = ahead.path[known - 1 - position]
                 behind.marks[known] = state
-                _walk_back(network, bounds, scratch, cluster, known, found, tally)
-            if is_over(bounds, found, tally):
+                walk_back(network, bounds, scratch, cluster, known, found, counts)
+            if is_over(bounds, found, counts):
                 return

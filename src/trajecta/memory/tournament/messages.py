@@ -23,6 +23,7 @@ class Recalled(Message):
     status: Literal["verified", "unchecked", "ambiguous", "not_found"]
     sequence: str | list[int] | None = Field(description="Null unless it is the one answer.")
     candidates: list[str | list[int]] = Field(description="The matches of an ambiguous cue.")
+    errors: int | None = Field(description="Wrong, missing or extra symbols in the cue.")
     out_of_steps: bool
 
 
@@ -56,8 +57,10 @@ class ServedMemory:
         self.identity = ModelIdentity.of(bundle)
         self._memory = StoredMemory(bundle)
         self._manifest = bundle.manifest
-        # Compiles the search now, so that no request waits for it.
-        self.recall(Cues.model_validate({"cues": [[0] * self._memory.network.layout.degree]}))
+        # Compiles the searches now, so that no request waits for them.
+        cue = [0] * self._memory.network.layout.degree
+        for cues in [cue], [[*cue, None]]:
+            self.recall(Cues.model_validate({"cues": cues}))
 
     def describe(self) -> dict[str, Any]:
         return self._memory.describe() | {"example": self._example()}

@@ -2,23 +2,25 @@
 
 import math
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from trajecta.arrays import Array
 from trajecta.errors import UserError
-from trajecta.memory.tournament import coding, locate, search
+from trajecta.memory.tournament import coding, damaged, locate, search
 from trajecta.memory.tournament.chunks import over_chunks
 from trajecta.memory.tournament.explore import new_sets
 from trajecta.memory.tournament.layout import Layout
 from trajecta.memory.tournament.links import add_links, mirror_links
+from trajecta.memory.tournament.listing import cannot_remove, list_stored
 from trajecta.memory.tournament.published import Rules, walk
 from trajecta.memory.tournament.retrieval import Method, Recall, Retrieval
-from trajecta.memory.tournament.symbols import Rows, flatten
+from trajecta.memory.tournament.symbols import GAP, Rows, flatten
 
-# The most that a verified answer may owe to luck: the ends tested times each one's chance.
-MAX_LUCK = 1e-3
+# The highest chance that a verified answer is false: the ends tested times each one's chance.
+MAX_FALSE_CHANCE = 1e-3
 MAX_RECALLED = 2**29  # symbols from one call
 LOOKAHEAD = 7  # the paper's choice
 # Less work than this is done sooner than a thread starts.
@@ -27,11 +29,11 @@ LINKS_PER_CHUNK = 200_000
 
 
 class TournamentMemory:
-    """Stores sequences of symbols, and recalls them from `degree` symbols or more.
+    """Stores sequences of symbols, and recalls each from a fragment, the cue.
 
     Position t lives in cluster t mod `clusters`, and is linked to the next `degree` positions.
     The other options are `Layout`'s; `checks=0` is the network as published. Any number of
-    threads may recall at once, while none stores.
+    threads may recall at once, while none stores or removes.
     """
 
     def __init__(
@@ -43,6 +45,12 @@ class TournamentMemory:
         self.table = coding.state_table(self.layout.alphabet, self.layout.precoding)
         self.stored = 0
         self.longest = 0
+        self.has_short = False  # whether any stored sequence is shorter than the degree
+
+    @property
+    def shortest_cue(self) -> int:
+        """The fewest symbols that search takes: the degree, unless shorter sequences are stored."""
+        return 1 if self.has_short else self.layout.degree
 
     @property
     def density(self) -> float:
@@ -53,27 +61,44 @@ class TournamentMemory:
     def load(self) -> float:
         """How full the network is: search is dependable up to 1, given uniform stored symbols."""
         # Short sequences crowd the first clusters, so each cluster is judged on its own.
-        density = float(self._densities().mean(axis=1).max())
+        densities = self._densities()
+        density = float((densities if self.has_short else densities.mean(axis=1)).max())
         highest = self.layout.highest_density(self.longest)
         return math.log1p(-min(density, 1 - 1e-9)) / math.log1p(-highest)
 
     def store(self, sequences: Rows) -> None:
         """Add sequences: an (n, length) array of integers, or rows of different lengths."""
-        plain, offsets = flatten(sequences, self.layout, "sequence")
+        self._add(*self._encode(sequences))
+
+    def remove(self, sequences: Rows) -> None:
+        """Forget these whole sequences, leaving the network as if they had never been stored.
+
+        The others are recalled and stored afresh. Nothing changes, and a `UserError` says why,
+        unless those recalled give back every link and the removed ones are then gone.
+        """
         checks = self.layout.check_symbols
-        starts = offsets + checks * np.arange(len(offsets))
-        coded = plain
-        if checks or self.layout.precoding:
-            coded = np.empty(starts[-1], np.int16)
-            coding.encode(self.table, self.layout.alphabet, checks, plain, offsets, coded)
-        over_chunks(
-            lambda backs: add_links(self.links, coded, starts, backs.start, backs.stop),
-            self.layout.degree,
-            1 + LINKS_PER_CHUNK // (1 + len(coded)),
-        )
-        self.stored += len(offsets) - 1
-        self.longest = int(np.diff(offsets).max(initial=self.longest))
-        vars(self).pop("_mirror", None)
+        if not checks:
+            raise cannot_remove("without check symbols the sequences cannot be told apart")
+        coded, starts = self._encode(sequences)
+        unwanted = {coded[start:end].tobytes() for start, end in pairwise(starts)}
+        limits = self.shortest_cue, max(self.longest, 1), checks, self.stored
+        listed = list_stored(self.links, self._densities(), *limits)
+        if not unwanted <= {row.tobytes() for row in listed}:
+            raise UserError("Nothing was removed: a sequence is not stored. Give each one whole.")
+        kept = [row for row in listed if row.tobytes() not in unwanted]
+        rebuilt = TournamentMemory(**self.layout.model_dump())
+        if kept:
+            rebuilt._add(np.concatenate(kept), np.cumsum([0, *map(len, kept)]))
+        restored = rebuilt.links.copy()
+        for start, end in pairwise(starts):
+            own = np.zeros_like(restored)
+            add_links(own, coded, np.array([start, end]), 0, self.layout.degree)
+            if not (own & ~rebuilt.links).any():
+                raise cannot_remove("other sequences use all of its links, so it would come back")
+            restored |= own
+        if not np.array_equal(restored, self.links):
+            raise cannot_remove("the sequences that were recalled do not account for every link")
+        self.__dict__ = vars(rebuilt)
 
     def recall(
         self, cues: Rows, length: int | None = None, method: Method = "search", **options: Any
@@ -81,12 +106,15 @@ class TournamentMemory:
         """The sequences that start with `cues`. The other options are `Retrieval`'s.
 
         Search also finds the length if none is given, and with `anywhere=True` the cue's
-        position. The cues of Backward retrieval are the sequences' last symbols.
+        position. It takes -1 as a gap in a cue, and with `errors=n` finds the nearest sequence
+        within n wrong, missing or extra symbols. The cues of Backward retrieval are the
+        sequences' last symbols.
         """
         retrieval = Retrieval.parse({"length": length, "method": method, **options}, "recall")
-        plain, offsets = flatten(cues, self.layout, "cue")
+        shortest = self.shortest_cue if retrieval.method == "search" else self.layout.degree
+        plain, offsets = flatten(cues, self.layout, "cue", shortest)
         longest_cue = np.diff(offsets).max(initial=0)
-        if retrieval.length and longest_cue > retrieval.length:
+        if retrieval.length and longest_cue > retrieval.length + retrieval.errors:
             raise UserError(f"A cue has {longest_cue} symbols, more than the length of {length}.")
         per_cue = (retrieval.length or self.longest) * retrieval.most_matches
         if (len(offsets) - 1) * per_cue > MAX_RECALLED:
@@ -94,6 +122,30 @@ class TournamentMemory:
         if retrieval.method == "search":
             return self._search(plain, offsets, retrieval)
         return self._walk(plain, offsets, retrieval)
+
+    def _encode(self, sequences: Rows) -> tuple[Array, Array]:
+        """The sequences as they are stored, end to end, and the offsets between them."""
+        checks = self.layout.check_symbols
+        shortest = 1 if checks else self.layout.degree  # only check symbols mark an early end
+        plain, offsets = flatten(sequences, self.layout, "sequence", shortest)
+        starts = offsets + checks * np.arange(len(offsets))
+        if not (checks or self.layout.precoding):
+            return plain, starts
+        coded = np.empty(starts[-1], np.int16)
+        coding.encode(self.links, self.table, checks, plain, offsets, coded)
+        return coded, starts
+
+    def _add(self, coded: Array, starts: Array) -> None:
+        over_chunks(
+            lambda backs: add_links(self.links, coded, starts, backs.start, backs.stop),
+            self.layout.degree,
+            1 + LINKS_PER_CHUNK // (1 + len(coded)),
+        )
+        lengths = np.diff(starts) - self.layout.check_symbols
+        self.stored += len(lengths)
+        self.longest = int(lengths.max(initial=self.longest))
+        self.has_short |= bool((lengths < self.layout.degree).any())
+        vars(self).pop("_mirror", None)
 
     def _search(self, plain: Array, offsets: Array, retrieval: Retrieval) -> Recall:
         links, checks, length = self.links, self.layout.check_symbols, retrieval.length
@@ -103,13 +155,22 @@ class TournamentMemory:
         bounds = search.Bounds(length or 0, longest, checks, retrieval.steps_for(longest))
         count, positions = len(offsets) - 1, longest + checks + 1
         found = np.full((count, retrieval.most_matches, longest), -1, np.int16)
-        tallies = np.zeros((count, 4))
+        counters, errors = np.zeros((count, 4)), np.zeros(count, np.int64)
+        lengths = known = np.diff(offsets)
+        if plain.min(initial=0) == GAP:
+            known = np.add.reduceat(plain != GAP, offsets[:-1], dtype=np.int64)
+        if (known <= retrieval.errors).any():
+            raise UserError(
+                f"A cue has {known.min()} symbols apart from its gaps. Give more than the "
+                f"{retrieval.errors} errors that are allowed."
+            )
+        intact = bool((known >= np.maximum(lengths, self.layout.degree)).all())
 
         def from_start(rows: slice) -> None:
-            trail = search.new_trail(links, positions, np.uint64)
+            search_path = search.new_search_path(links, positions, np.uint64)
             starts = offsets[rows.start : rows.stop + 1]
             search.search_from_start(
-                links, self.table, bounds, trail, plain, starts, found[rows], tallies[rows]
+                links, self.table, bounds, search_path, plain, starts, found[rows], counters[rows]
             )
 
         def from_anywhere(rows: slice) -> None:
@@ -117,26 +178,56 @@ class TournamentMemory:
             for row in range(rows.start, rows.stop):
                 cue = plain[offsets[row] : offsets[row + 1]]
                 if len(cue) <= longest:
-                    locate.search_anywhere(network, bounds, scratch, cue, found[row], tallies[row])
+                    locate.search_anywhere(network, bounds, scratch, cue, found[row], counters[row])
 
-        if retrieval.anywhere:
+        def from_damaged(rows: slice) -> None:
+            scratch = locate.new_scratch(links, len(self.table), positions)
+            sides = damaged.new_extensions(links, scratch, retrieval.errors)
+            place = damaged.ANYWHERE if retrieval.anywhere else damaged.AT_START
+            for row in range(rows.start, rows.stop):
+                cue, counts = plain[offsets[row] : offsets[row + 1]], counters[row]
+                if not counts[search.MATCHES] and len(cue) <= longest + retrieval.errors:
+                    errors[row] = damaged.search_damaged(
+                        network, bounds, scratch, sides, cue, int(intact), place, found[row], counts
+                    )
+
+        repairing = retrieval.errors or not intact
+        per_chunk = 1 if self.layout.precoding else CUES_PER_CHUNK
+        if retrieval.anywhere or repairing:
             network = locate.Network(links, self._mirror, self.table, self._inverse_table)
-            over_chunks(from_anywhere, count, 1 if self.layout.precoding else CUES_PER_CHUNK)
-        else:
+        if intact and retrieval.anywhere:
+            over_chunks(from_anywhere, count, per_chunk)
+        elif intact:
             over_chunks(from_start, count, CUES_PER_CHUNK)
+        if repairing and not counters[:, search.MATCHES].all():
+            over_chunks(from_damaged, count, per_chunk)
 
-        matches, steps, ends, chance = tallies.T
-        out_of_steps = steps > bounds.budget
+        matches, steps, ends, chance = counters.T
+        out_of_steps, false_chance = steps > bounds.budget, ends * chance
+        if repairing and self.layout.precoding and longest >= self.layout.degree:
+            is_long = found[:, 0, self.layout.degree - 1] >= 0
+            false_chance += is_long * self._wrong_state_chance(known, errors)
         status = np.full(count, "verified" if checks else "unchecked", "U9")
         status[matches == 0] = "not_found"
-        status[out_of_steps | (matches > 1) | ((checks > 0) & (ends * chance > MAX_LUCK))] = (
-            "ambiguous"
-        )
+        doubtful = (checks > 0) & (false_chance > MAX_FALSE_CHANCE)
+        status[out_of_steps | (matches > 1) | doubtful] = "ambiguous"
         no_ties = np.zeros(count, np.int64), np.zeros((count, 2, 0), np.int64)
-        return Recall(found, status, out_of_steps, *no_ties)
+        return Recall(found, status, out_of_steps, errors, *no_ties)
+
+    def _wrong_state_chance(self, known: Array, errors: Array) -> Array:
+        """A bound on the chance that a cue matches a stored sequence decoded from a wrong state.
+
+        About one wrong first state a sequence passes as right, and decodes to random symbols.
+        """
+        alphabet = float(self.layout.alphabet)
+        repairs = (3.0 * known) ** errors
+        chance: Array = self.stored * self.longest * repairs * alphabet ** (errors - known)
+        return chance
 
     def _walk(self, plain: Array, offsets: Array, retrieval: Retrieval) -> Recall:
         count, length = len(offsets) - 1, retrieval.length or self.longest
+        if retrieval.errors or plain.min(initial=0) == GAP:
+            raise UserError(f"The {retrieval.method} method takes no gaps or errors. Use search.")
         rules = _rules(self.layout, retrieval, length, np.diff(offsets))
         links, order = (self._mirror, -1) if retrieval.method == "backward" else (self.links, 1)
         paths = np.empty((count, length), np.int16)
@@ -160,7 +251,8 @@ class TournamentMemory:
         if self.layout.precoding:
             coding.decode(self.table, self.layout.alphabet, states, paths)
         status, choices = np.full(count, "unchecked"), guessed.sum(axis=1)
-        return Recall(paths[:, None, ::order], status, steps_left < 0, choices, resolved)
+        errors = np.zeros(count, np.int64)
+        return Recall(paths[:, None, ::order], status, steps_left < 0, errors, choices, resolved)
 
     def _densities(self) -> Array:
         counts: Array = np.bitwise_count(self.links).sum(axis=(2, 3))

@@ -23,12 +23,13 @@ from trajecta.memory.tournament.coding import (
     MAX_VARIED_LENGTH,
     absorb,
     check_symbol,
+    first_state,
     first_states,
     next_state,
     undo_precoding,
 )
 
-# The columns of a cue's tally: sequences found, steps taken, ends tested, and the chance that
+# The columns of a cue's counts: sequences found, steps taken, ends tested, and the chance that
 # random check symbols would pass at the last end that was accepted.
 MATCHES, STEPS, ENDS, CHANCE = range(4)
 
@@ -40,7 +41,7 @@ class Bounds(NamedTuple):
     budget: int
 
 
-class Trail(NamedTuple):
+class SearchPath(NamedTuple):
     """One thread's path, with each position's untried neurons and its hash or state."""
 
     path: Array
@@ -48,14 +49,15 @@ class Trail(NamedTuple):
     marks: Array
 
 
-def new_trail(links: Array, positions: int, marks: type) -> Trail:
+def new_search_path(links: Array, positions: int, marks: type) -> SearchPath:
     untried = np.empty((positions, links.shape[3]), np.uint64)
-    return Trail(np.empty(positions, np.int16), untried, np.empty(positions, marks))
+    return SearchPath(np.empty(positions, np.int16), untried, np.empty(positions, marks))
 
 
 @step
-def is_over(bounds: Bounds, found: Array, tally: Array) -> bool:
-    return bool(tally[STEPS] > bounds.budget or tally[MATCHES] == len(found))
+def is_over(bounds: Bounds, found: Array, counts: Array) -> bool:
+    """Whether a cue's search has used up its steps or its room for matches."""
+    return bool(counts[STEPS] > bounds.budget or counts[MATCHES] == len(found))
 
 
 @step
@@ -71,12 +73,14 @@ def fits(links: Array, table: Array, cluster: int, state: int, cue: Array, path:
 
 
 @step
-def advance(links: Array, cluster: int, trail: Trail, position: int, known: int, end: int) -> int:
+def advance(
+    links: Array, cluster: int, search_path: SearchPath, position: int, known: int, end: int
+) -> int:
     """Put the next untried neuron on the path, backing up if `position` has none or is the `end`.
 
     Returns where it went, which is before `known` once everything has been tried.
     """
-    path, untried, _ = trail
+    path, untried, _ = search_path
     if position < end:
         full_scorers(links, cluster, path, position, untried[position])
     else:
@@ -90,40 +94,54 @@ def advance(links: Array, cluster: int, trail: Trail, position: int, known: int,
 
 
 @step
+def has_check_symbols(links: Array, bounds: Bounds, search_path: SearchPath, end: int) -> bool:
+    """Write the check symbols of the path up to `end` after it, and say whether they are linked."""
+    clusters, _, alphabet, _ = links.shape
+    path, _, hashes = search_path
+    for position in range(end, end + bounds.checks):
+        path[position] = check_symbol(hashes[end], position - end, alphabet)
+        if not is_linked(links, position % clusters, path, position):
+            return False
+    return True
+
+
+@step
 def _test_end(
     links: Array,
     table: Array,
     bounds: Bounds,
-    trail: Trail,
+    search_path: SearchPath,
     state: int,
     end: int,
     found: Array,
-    tally: Array,
+    counts: Array,
 ) -> None:
     """Add the path to `found` if its check symbols follow it in the network."""
-    clusters, _, alphabet, _ = links.shape
-    path, untried, hashes = trail
-    tally[ENDS] += 1
-    for position in range(end, end + bounds.checks):
-        path[position] = check_symbol(hashes[end], position - end, alphabet)
-        if not is_linked(links, position % clusters, path, position):
-            return
-    matches = int(tally[MATCHES])
+    clusters, degree, alphabet, _ = links.shape
+    path, untried, _ = search_path
+    counts[ENDS] += 1
+    if not has_check_symbols(links, bounds, search_path, end):
+        return
+    matches = int(counts[MATCHES])
     match = found[matches]
     undo_precoding(table, alphabet, state, path[:end], match)
+    # The checks cover the stored symbols, which a wrong state would decode as another sequence.
+    is_new = bounds.checks == 0 or first_state(table, degree, match[:end]) == state
     for earlier in found[:matches]:  # a cue can occur twice in one sequence
         same = 0
         while same < end and earlier[same] == match[same]:
             same += 1
         if same == end and (end == len(match) or earlier[end] < 0):
-            for position in range(end):
-                match[position] = -1
-            return
-    tally[MATCHES] += 1
-    tally[CHANCE] = 1.0
+            is_new = False
+    if not is_new:
+        for position in range(end):
+            match[position] = -1
+        return
+    counts[MATCHES] += 1
+    counts[CHANCE] = 1.0
     for position in range(end, end + bounds.checks):
         full_scorers(links, position % clusters, path, position, untried[end])
-        tally[CHANCE] *= size(untried[end]) / alphabet
+        counts[CHANCE] *= size(untried[end]) / alphabet
 
 
 @step
@@ -131,27 +149,27 @@ def complete(
     links: Array,
     table: Array,
     bounds: Bounds,
-    trail: Trail,
+    search_path: SearchPath,
     state: int,
     known: int,
     found: Array,
-    tally: Array,
+    counts: Array,
 ) -> None:
-    """Find the stored sequences that start, from `state`, with the trail's `known` symbols."""
+    """Find the stored sequences that start, from `state`, with the path's `known` symbols."""
     longest = min(bounds.longest, MAX_VARIED_LENGTH) if state else bounds.longest
-    path, _, hashes = trail
+    path, _, hashes = search_path
     hashes[0] = EMPTY_HASH
     for position in range(known):
         hashes[position + 1] = absorb(hashes[position], path[position])
-    tally[STEPS] += known
+    counts[STEPS] += known
     position = known
     while True:
-        tally[STEPS] += 1
+        counts[STEPS] += 1
         if position >= bounds.shortest:
-            _test_end(links, table, bounds, trail, state, position, found, tally)
-        if is_over(bounds, found, tally):
+            _test_end(links, table, bounds, search_path, state, position, found, counts)
+        if is_over(bounds, found, counts):
             return
-        position = advance(links, position % len(links), trail, position, known, longest)
+        position = advance(links, position % len(links), search_path, position, known, longest)
         if position < known:
             return
         hashes[position + 1] = absorb(hashes[position], path[position])
@@ -163,17 +181,19 @@ def search_from_start(
     links: Array,
     table: Array,
     bounds: Bounds,
-    trail: Trail,
+    search_path: SearchPath,
     cues: Array,
     offsets: Array,
     found: Array,
-    tallies: Array,
+    counters: Array,
 ) -> None:
     """Fill `found`, (cues, most matches, longest) of -1, from cues laid end to end."""
     for row in range(len(found)):
         cue = cues[offsets[row] : offsets[row + 1]]
         for state in range(first_states(table, len(cue))):
-            if len(cue) > bounds.longest or is_over(bounds, found[row], tallies[row]):
+            if len(cue) > bounds.longest or is_over(bounds, found[row], counters[row]):
                 break
-            if fits(links, table, as_int(0), state, cue, trail.path):
-                complete(links, table, bounds, trail, state, len(cue), found[row], tallies[row])
+            if fits(links, table, as_int(0), state, cue, search_path.path):
+                complete(
+                    links, table, bounds, search_path, state, len(cue), found[row], counters[row]
+                )

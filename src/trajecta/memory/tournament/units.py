@@ -5,6 +5,7 @@ then matches whole tokens only, and there is no vocabulary to outgrow.
 """
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 from unicodedata import normalize
@@ -13,6 +14,7 @@ import numpy as np
 
 from trajecta.arrays import Array
 from trajecta.errors import UserError
+from trajecta.memory.tournament.symbols import GAP
 
 Unit = Literal["text", "tokens", "bytes", "symbols"]
 MAX_FILE_BYTES = 256 * 2**20
@@ -39,6 +41,20 @@ def to_symbols(written: str, unit: Unit, alphabet: int) -> Array:
     return np.frombuffer(content, np.uint8)
 
 
+def cue_symbols(written: str, unit: Unit, alphabet: int, gap: str | None = None) -> Array:
+    """A cue, in which `gap` stands for one unknown symbol.
+
+    Among numbers and hexadecimal, where it cannot mean anything else, so does ? or ?? by default.
+    """
+    gap = gap or {"symbols": "?", "bytes": "??"}.get(unit)
+    if not gap:
+        return to_symbols(written, unit, alphabet)
+    if unit == "tokens":
+        written, unit = f" {' '.join(written.split())} ", "text"
+    parts = [np.append(to_symbols(part, unit, alphabet), GAP) for part in written.split(gap)]
+    return np.concatenate(parts)[:-1]
+
+
 def from_symbols(symbols: Array, unit: Unit) -> str | list[int]:
     if unit == "symbols":
         numbers: list[int] = symbols.tolist()
@@ -50,7 +66,13 @@ def from_symbols(symbols: Array, unit: Unit) -> str | list[int]:
     return text.strip() if unit == "tokens" else text
 
 
-def read_sequences(path: Path, unit: Unit, alphabet: int, whole: bool) -> dict[str, Array]:
+def read_sequences(
+    path: Path,
+    unit: Unit,
+    alphabet: int,
+    whole: bool,
+    convert: Callable[[str, Unit, int], Array] = to_symbols,
+) -> dict[str, Array]:
     """A file's sequences, by where they are: one a line, or one in all if `whole` or bytes."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
@@ -67,7 +89,7 @@ def read_sequences(path: Path, unit: Unit, alphabet: int, whole: bool) -> dict[s
         where = str(path) if whole else f"{path}, line {number}"
         try:
             if line.strip():
-                sequences[where] = to_symbols(line, unit, alphabet)
+                sequences[where] = convert(line, unit, alphabet)
         except UserError as error:
             raise UserError(f"{where}: {error}") from None
     return sequences
@@ -75,6 +97,15 @@ def read_sequences(path: Path, unit: Unit, alphabet: int, whole: bool) -> dict[s
 
 def as_text(sequence: str | list[int]) -> str:
     return sequence if isinstance(sequence, str) else " ".join(map(str, sequence))
+
+
+def printable(sequence: str | list[int], keep_lines: bool = False) -> str:
+    """The sequence as text, with the characters that would control a terminal as escapes."""
+
+    def escape(match: re.Match[str]) -> str:
+        return match[0] if keep_lines and match[0] in "\t\n" else ascii(match[0])[1:-1]
+
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", escape, as_text(sequence))
 
 
 def write_sequence(path: Path, sequence: str | list[int], unit: Unit) -> None:
