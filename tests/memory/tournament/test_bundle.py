@@ -125,7 +125,7 @@ def test_a_users_memory_is_marked_as_theirs_and_kept_from_git(tmp_path):
 
 @pytest.mark.parametrize(
     ("call", "turn"),
-    [("write_bytes", 1), ("rename", 0), ("replace", 0), ("replace", 1), ("rmdir", 0)],
+    [("write_bytes", 1), ("replace", 0), ("replace", 1), ("replace", 2), ("rmdir", 0)],
 )
 def test_an_interrupted_store_loses_nothing(tmp_path, monkeypatch, call, turn):
     folder, real, calls = tmp_path / "memory", getattr(Path, call), iter(range(99))
