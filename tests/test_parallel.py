@@ -23,7 +23,7 @@ from trajecta import cluster
 from trajecta.errors import UserError
 from trajecta.inference import scoring
 from trajecta.inference.risk import RiskModel
-from trajecta.parallel import SCHEDULER_VARIABLE, run_jobs
+from trajecta.parallel import SCHEDULER_VARIABLE, run_jobs, run_side_by_side
 from trajecta.training import cross_validation
 from trajecta.training.recipes import Recipe
 
@@ -144,6 +144,22 @@ def test_workers_with_other_software_are_refused(monkeypatch):
     monkeypatch.setitem(cluster.installation(), "numpy", "1.0")
     with pytest.raises(UserError, match=r"worker has numpy .* this machine has 1\.0"):
         run_jobs(neg, [1, 2], "")
+
+
+@pytest.mark.usefixtures("on_cluster")
+def test_two_steps_have_their_jobs_on_the_cluster_at_the_same_time():
+    def wait(seconds):
+        start = time.monotonic()
+        time.sleep(seconds)
+        return start, time.monotonic()
+
+    spans = {}
+
+    def step(name):
+        spans[name] = run_jobs(wait, {"slow": [0, 3], "quick": [0] * 8}[name], name)
+
+    run_side_by_side(step, {"slow": [], "quick": []})
+    assert min(start for start, _ in spans["quick"]) < spans["slow"][1][1]
 
 
 @pytest.fixture

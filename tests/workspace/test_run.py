@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from dvc.repo import Repo
 
+from tests.registry.studies import stored_folder
 from tests.workspaces import pretend_installed, set_parameters, trajecta
 from trajecta.cohort.storage import load_cohort
 from trajecta.registry.refs import open_model
@@ -128,6 +129,13 @@ def test_a_deleted_registry_is_filled_again_without_training(workspace, cli):
     result = run(cli)
     assert result["stages"] == ["register"]
     assert result["registrations"][TASK]["digest"] == open_model(TASK).digest
+
+
+def test_a_damaged_stored_bundle_is_mended_by_the_next_run(workspace, cli):
+    digest = open_model(TASK).digest
+    (stored_folder() / "manifest.json").write_text("{}")
+    assert run(cli)["stages"] == ["register"]
+    assert open_model(TASK).digest == digest
 
 
 def test_the_summary_follows_the_ledger_and_not_the_checked_out_commit(workspace, cli):

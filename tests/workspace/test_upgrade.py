@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from tests.serving.servers import serving, subjects
 from tests.workspaces import write_visits
 from trajecta.installation import TEMPLATE_ROOT
 from trajecta.workspace import upgrade
@@ -54,7 +55,7 @@ def released(tmp_path_factory):
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder / "release", filter="data")
     env = os.environ | {"PYTHONPATH": str(folder / "release/src"), "LOKY_MAX_CPU_COUNT": "1"}
-    env["NUMBA_OPT"] = "0"  # compiling the release's kernels takes longer than running them
+    env["NUMBA_OPT"] = "0"  # compiling the kernels takes longer than running them
 
     def release(*arguments, cwd):
         command = [sys.executable, "-m", "trajecta", *arguments]
@@ -106,6 +107,15 @@ def test_it_lists_predicts_traces_and_verifies_with_no_upgrade(old, released, cl
     assert report(cli, "audit", "verify")["ok"]
     assert "trajecta upgrade" in cli("run", status=2).stderr
     assert contents("conf") == configuration
+
+
+def test_it_serves_with_no_upgrade(old, released, tmp_path):
+    expected = pd.read_csv(released.parent / "risks.csv").iloc[0]
+    visits = pd.read_csv(VISITS)
+    person = subjects(visits[visits["subject"] == expected["subject"]].drop(columns="diagnosis"))
+    with serving(tmp_path, "trajecta", "serve", cwd=old) as server:
+        (served,) = server.ask("/predict", {"subjects": person})["predictions"]
+    assert served["risk"] == pytest.approx(expected["risk"], abs=1e-6)
 
 
 def test_an_old_version_is_reproduced_or_names_its_release(old, cli):

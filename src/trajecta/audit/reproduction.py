@@ -21,6 +21,7 @@ from trajecta.inference.risk import RiskModel
 from trajecta.installation import PACKAGE, describe_environment
 from trajecta.locations import PARAMETERS
 from trajecta.registry.code import git
+from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import COHORT, MEMORY_STAGES, RAW, data_paths
 from trajecta.registry.ledger import Version
@@ -50,7 +51,7 @@ def reproduce_models(registry: Registry, refs: Sequence[str]) -> list[dict[str, 
 def _reproduce(registry: Registry, version: Version) -> dict[str, Any]:
     """`same` says whether it came out the same, and is None where that cannot be known here."""
     result: dict[str, Any] = {"model": version.ref, "same": False, "differences": []}
-    if version.withdrawals:
+    if withdrawal_notice(registry, registry.read(), version):
         return result | {
             "same": None,
             "finding": "not retrained: someone whom it used has withdrawn",

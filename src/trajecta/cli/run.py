@@ -12,6 +12,9 @@ from trajecta.locations import find_workspace
 @json_option
 def run(as_json: bool) -> None:
     """Train, evaluate and register whatever is out of date."""
+    from trajecta.parallel import collect_garbage_less_often
+
+    collect_garbage_less_often()  # before the imports, which it speeds up
     from trajecta.workspace.run import reproduce
 
     result = reproduce(find_workspace())

@@ -3,29 +3,30 @@
 import json
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from trajecta.bundle.store import Bundle, make_bundle
+from trajecta.bundle.store import Bundle
 from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
 from trajecta.registry.code import describe_code
+from trajecta.registry.consent import record_listed_withdrawals
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import (
     COHORT,
     MEMORY_STAGES,
     RAW,
     REGISTERED_FROM,
-    UPSTREAM,
     data_paths,
 )
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
 from trajecta.registry.listing import summarise
 from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, with_retries
+from trajecta.registry.repair import repair_if_damaged
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
+from trajecta.registry.stamping import stamp_bundle, training_stages, version_lineage
 from trajecta.registry.standing import standings
 from trajecta.registry.store import Registry
 
@@ -40,7 +41,7 @@ def register_run(
     files: Mapping[str, bytes],
 ) -> dict[str, dict[str, Any]]:
     """Record a pipeline run that made `bundles`, and register those labelled in `chosen`."""
-    ledger = registry.settle()
+    ledger = record_listed_withdrawals(registry)
     for label in chosen:
         if _ignored_withdrawals(ledger, bundles[label]):
             raise UserError(
@@ -56,6 +57,7 @@ def register_run(
     for label in chosen:
         bundle, card = bundles[label], files.get(f"{CARDS}/{label}.md")
         if version := _version_of(registry.read(), bundle):
+            repair_if_damaged(registry, version, bundle)
             registry.append(partial(_nomination, version, bundle))
         else:
             version = _register(registry, bundle, run, lineage, card, nominate=True)
@@ -65,7 +67,7 @@ def register_run(
 
 
 def register_bundle(registry: Registry, bundle: Bundle) -> Version:
-    """A bundle from a folder, as a version with no alias, under the run that made it if known."""
+    """Register a folder's bundle as a version with no alias, under its own run if that is known."""
     if known := _version_of(registry.read(), bundle):
         return known
     name, kind = bundle.manifest.name, bundle.manifest.kind
@@ -96,11 +98,10 @@ def _register(
     nominate: bool,
 ) -> Version:
     name = bundle.manifest.name
-    data = {key: lineage["data"][key] for key in _made_from(bundle) if key in lineage["data"]}
-    added = {"run": run, "code": _code_that_trained(bundle, lineage), "data": data}
+    added = version_lineage(bundle, run, lineage)
     number, path = _reserve_version(registry, bundle, run, added)
-    manifest = replace(bundle.manifest, version=number, lineage=bundle.manifest.lineage | added)
-    stamped = make_bundle(manifest, bundle.files)
+    stamped = stamp_bundle(bundle, number, run, lineage)
+    manifest = stamped.manifest
     with registry.uploading(run) as artifacts:
         stamped.write(artifacts / path)
         if card:
@@ -116,7 +117,7 @@ def _register(
             "trained": bundle.digest,
             "run": run,
             "path": path,
-            "data": data,
+            "data": added["data"],
             "summary": summarise(manifest),
             "card": card and sha256(card).hexdigest(),
             "withdrawals": _ignored_withdrawals(ledger, bundle),
@@ -189,30 +190,9 @@ def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str,
 def _environments(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str, Any]:
     """The software of each stage that trained one of `bundles`, as that stage recorded it."""
     folder = data_paths(registry.workspace)["environments"]
-    stages = {stage for bundle in bundles.values() for stage in _training_stages(bundle)}
+    stages = {stage for bundle in bundles.values() for stage in training_stages(bundle)}
     files = (folder / f"{stage}.json" for stage in sorted(stages))
     return {file.stem: json.loads(file.read_bytes()) for file in files if file.exists()}
-
-
-def _training_stages(bundle: Bundle) -> list[str]:
-    manifest = bundle.manifest
-    if manifest.kind != "risk":
-        return [MEMORY_STAGES[manifest.kind]]
-    return [f"train_{model}" for model in manifest.lineage.get("parameters", {}).get("models", ())]
-
-
-def _code_that_trained(bundle: Bundle, lineage: dict[str, Any]) -> dict[str, Any]:
-    """The run's commit, with the software of the bundle's training, which may be older."""
-    recorded = lineage.get("environments", {})
-    own = {stage: recorded[stage] for stage in _training_stages(bundle) if stage in recorded}
-    first: dict[str, Any] = next(iter(own.values()), {})
-    others = {stage: software for stage, software in own.items() if software != first}
-    return {**lineage["code"], **first, **({"other_members": others} if others else {})}
-
-
-def _made_from(bundle: Bundle) -> tuple[str, ...]:
-    kind = bundle.manifest.kind
-    return UPSTREAM if kind == "risk" else (f"{MEMORY_STAGES[kind]}_bundle",)
 
 
 def _version_of(ledger: Ledger, bundle: Bundle) -> Version | None:

@@ -2,17 +2,17 @@
 
 import json
 import tempfile
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from trajecta.bundle.signing import SIGNATURE
-from trajecta.bundle.store import MANIFEST, Bundle, DamagedBundleError, make_bundle, read_bundle
+from trajecta.bundle.store import MANIFEST, Bundle, DamagedBundleError, read_bundle
 from trajecta.errors import UserError
 from trajecta.registry.data_sets import COHORT, RAW
 from trajecta.registry.ledger import Event, Version
 from trajecta.registry.refs import load
 from trajecta.registry.runs import LINEAGE
+from trajecta.registry.stamping import stamp_bundle
 from trajecta.registry.store import Registry
 
 
@@ -107,12 +107,10 @@ def _as_registered(registry: Registry, version: Version, trained: Bundle) -> Bun
     """A pipeline's output, with the number and lineage that registration gave it."""
     with registry.fetched(version.run, LINEAGE) as file:
         try:
-            code = json.loads(file.read_bytes())["code"]
+            lineage = json.loads(file.read_bytes())
+            return stamp_bundle(trained, version.version, version.run, lineage)
         except (OSError, ValueError, KeyError):
             return trained
-    lineage = trained.manifest.lineage | {"run": version.run, "code": code, "data": version.data}
-    manifest = replace(trained.manifest, version=version.version, lineage=lineage)
-    return make_bundle(manifest, trained.files)
 
 
 def _record(registry: Registry, version: Version, mended: list[str]) -> None:

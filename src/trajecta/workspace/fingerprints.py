@@ -7,6 +7,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -27,7 +28,7 @@ class ImportGraph:
 
     def __init__(self, workspace: Path, package: Path = PACKAGE) -> None:
         self._workspace, self._package = workspace, package
-        self._trees: dict[Path, ast.Module] = {}
+        self.source_of, self._imports = cache(self._find_source), cache(self._read_imports)
         self._libraries = _Libraries()
 
     def fingerprint(self, entries: Iterable[str]) -> dict[str, Any]:
@@ -67,7 +68,7 @@ class ImportGraph:
                 sources |= {(root, file) for file in _data_files(folder)}
         return {file.relative_to(root).as_posix(): file for root, file in sources}, libraries
 
-    def source_of(self, module: str) -> Path | None:
+    def _find_source(self, module: str) -> Path | None:
         """The module's file, if it is Trajecta's or the workspace's."""
         parts = module.split(".")
         if not all(map(str.isidentifier, parts)):
@@ -79,19 +80,18 @@ class ImportGraph:
         is_ours = module.partition(".")[0] == self._package.name
         return self._package.parent if is_ours else self._workspace
 
-    def _imports(self, module: str, file: Path, part: str) -> Iterator[tuple[str, str]]:
-        if file not in self._trees:
-            self._trees[file] = ast.parse(file.read_bytes(), file)
+    def _read_imports(self, module: str, file: Path, part: str) -> list[tuple[str, str]]:
         package = module.split(".")[: None if file.stem == "__init__" else -1]
-        for node in _import_statements(self._trees[file].body, part):
+        imported = []
+        for node in _import_statements(ast.parse(file.read_bytes(), file).body, part):
             if isinstance(node, ast.Import):
-                yield from ((alias.name, WHOLE) for alias in node.names)
+                imported += [alias.name for alias in node.names]
                 continue
             above = package[: len(package) + 1 - node.level] if node.level else []
             origin = ".".join(filter(None, [*above, node.module]))
-            for alias in node.names:
-                inner = f"{origin}.{alias.name}"
-                yield inner if self.source_of(inner) else origin, WHOLE
+            inner = (f"{origin}.{alias.name}" for alias in node.names)
+            imported += [name if self.source_of(name) else origin for name in inner]
+        return [(name, WHOLE) for name in imported]
 
 
 def _import_statements(body: list[Any], part: str) -> Iterator[ast.Import | ast.ImportFrom]:
@@ -126,8 +126,7 @@ class _Libraries:
     def __init__(self) -> None:
         # `packages_distributions` would parse every file list and description, for seconds.
         self._providers: dict[str, list[Distribution]] = {}
-        self._described: dict[Distribution, tuple[str, str, list[Distribution]]] = {}
-        self._named: dict[str, list[Distribution]] = {}
+        self._named = cache(lambda name: list(distributions(name=name))[:1])
         for found in distributions():
             listed = found.read_text("top_level.txt") or found.read_text("RECORD") or ""
             for name in set(re.findall(r"(?m)^(\w+)(?:/|\.py,|$)", listed)):
@@ -138,24 +137,20 @@ class _Libraries:
         pending = [d for name in imported - PLUMBING for d in self._providers.get(name, [])[::-1]]
         versions: dict[str, str] = {}
         while pending:
-            name, version, required = self._describe(pending.pop())
+            name, version, required = _describe(pending.pop())
             if name not in versions and name not in PLUMBING:
                 versions[name] = version
-                pending += required
+                pending += [first for other in required for first in self._named(other)]
         return dict(sorted(versions.items()))
 
-    def _describe(self, found: Distribution) -> tuple[str, str, list[Distribution]]:
-        if found not in self._described:
-            metadata = found.metadata
-            lines = (line for line in metadata.get_all("Requires-Dist", []) if "extra" not in line)
-            names = (re.split(r"[^\w.-]", line)[0] for line in lines)
-            self._described[found] = (
-                re.sub(r"[-.]", "_", metadata["Name"].lower()),
-                metadata["Version"].partition("+")[0],  # a CPU and a CUDA build count as one
-                [
-                    first
-                    for name in names
-                    for first in self._named.setdefault(name, list(distributions(name=name))[:1])
-                ],
-            )
-        return self._described[found]
+
+@cache
+def _describe(found: Distribution) -> tuple[str, str, list[str]]:
+    """A distribution's name and version, and the names of those that it always requires."""
+    metadata = found.metadata
+    lines = (line for line in metadata.get_all("Requires-Dist", []) if "extra ==" not in line)
+    return (
+        re.sub(r"[-.]", "_", metadata["Name"].lower()),
+        metadata["Version"].partition("+")[0],  # a CPU and a CUDA build count as one
+        [re.split(r"[^\w.-]", line)[0] for line in lines],
+    )

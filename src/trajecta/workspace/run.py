@@ -22,7 +22,7 @@ from dvc.stage.cache import RunCacheNotFoundError
 from tqdm import tqdm
 
 from trajecta.errors import UserError
-from trajecta.parallel import collect_garbage_less_often, run_side_by_side
+from trajecta.parallel import run_side_by_side
 from trajecta.registry.data_sets import data_paths
 from trajecta.registry.standing import standings
 from trajecta.registry.store import Registry
@@ -35,7 +35,6 @@ KEDRO_RUN = re.compile(r"kedro run --pipelines (\w+)")
 def reproduce(workspace: Path) -> dict[str, Any]:
     """Run what is out of date. Returns the stages that ran, and the workspace's results."""
     require_versioned(workspace, read_configuration(workspace, "local"))
-    collect_garbage_less_often()
     # A user's own stages must find this installation's programs, even if it is not on the PATH.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     with chdir(workspace):
@@ -63,7 +62,7 @@ def reproduce(workspace: Path) -> dict[str, Any]:
 def _upstream_stages(repo: Any) -> dict[Any, list[Any]]:
     """For each stage of `dvc repro`, those that it waits for. The most urgent come first."""
     graph = get_active_graph(repo.index.graph)
-    planned = plan_repro(graph, repo.stage.collect("dvc.yaml"))
+    planned = plan_repro(graph, [stage for stage in graph if stage.relpath == "dvc.yaml"])
     stages = [stage for stage in repo.index.stages if stage in planned]
     stages.sort(key=lambda stage: (stage.addressing != FINGERPRINT, bool(stage.cmd)))
     return {stage: list(graph.successors(stage)) for stage in stages}
@@ -86,12 +85,14 @@ class _StageRunner:
             return
         name, start = stage.addressing, time.monotonic()
         _report(name, "started")
+        before = [out.hash_info for out in stage.outs]
         command = KEDRO_RUN.fullmatch(str(stage.cmd))
         if command and not stage.frozen:
             self._restore_or_run(stage, command[1])
         else:
             stage.reproduce()
-        stage.dump(update_pipeline=False)
+        if name != FINGERPRINT or before != [out.hash_info for out in stage.outs]:
+            stage.dump(update_pipeline=False)
         _report(name, f"done in {time.monotonic() - start:.1f} s")
         if name != FINGERPRINT:
             self.updated.append(name)

@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
+from trajecta.bundle.store import DamagedBundleError
+from trajecta.registry.consent import record_listed_withdrawals
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import data_paths
+from trajecta.registry.refs import load
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import sync_withdrawals
 from trajecta.workspace.scratch import remove_abandoned
@@ -19,11 +22,16 @@ def outdate_stages(workspace: Path) -> None:
         for path in paths.values():
             data.forget_hashes(path)
     record = paths["registrations"]
-    if record.exists():
-        known = {version.digest for version in Registry(workspace).settle().versions}
-        try:
-            is_current = all(e["digest"] in known for e in json.loads(record.read_bytes()).values())
-        except ValueError:  # cut short by a kill
-            is_current = False
-        if not is_current:
-            record.unlink()
+    if record.exists() and not _is_registered(Registry(workspace), record):
+        record.unlink()
+
+
+def _is_registered(registry: Registry, record: Path) -> bool:
+    """Whether the registry holds every version that the record names, intact."""
+    versions = {v.digest: v for v in record_listed_withdrawals(registry).versions}
+    try:
+        for entry in json.loads(record.read_bytes()).values():
+            load(registry, versions[entry["digest"]])
+    except (KeyError, json.JSONDecodeError, DamagedBundleError):
+        return False
+    return True

@@ -47,7 +47,7 @@ def upgrade_workspace(workspace: Path) -> dict[str, Any]:
             with atomic_write(originals / name, overwrite=False) as staged:
                 shutil.copyfile(workspace / name, staged)
         with atomic_write(workspace / name) as staged:
-            staged.write_text(texts[name], encoding="utf-8")
+            staged.write_text(texts[name], "utf-8", "surrogateescape")
     return {
         "from": before,
         "to": FORMAT_VERSION,
@@ -62,7 +62,7 @@ def _stages(workspace: Path) -> str:
     for name, stage in old.get("stages", {}).items():
         new["stages"].setdefault(name, stage)
         if deps := stage.get("do", stage).get("deps"):
-            for source in [dep for dep in deps if dep.startswith(f"${{{CODE_VARIABLE}}}/")]:
+            for source in [dep for dep in deps if str(dep).startswith(f"${{{CODE_VARIABLE}}}/")]:
                 deps.remove(source)
     known = [*new["vars"], {CODE_VARIABLE: CODE_LINK.as_posix()}]
     new["vars"].extend(entry for entry in old.get("vars", []) if entry not in known)
@@ -113,4 +113,4 @@ def _project(workspace: Path) -> str:
 
 
 def _read(file: Path) -> str:
-    return file.read_text(encoding="utf-8") if file.exists() else ""
+    return file.read_text("utf-8", "surrogateescape") if file.exists() else ""

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ruamel.yaml import YAML, CommentedMap, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.tokens import CommentToken
 
 from trajecta.atomic import atomic_write
