@@ -3,9 +3,11 @@
 A folder's listing stays there too: file names can be people's ids, so only its hash leaves.
 """
 
+import errno
 import json
 import logging
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import file_digest
@@ -27,11 +29,23 @@ from trajecta.errors import UserError
 def open_data(workspace: Path) -> Iterator["DataVersions"]:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
-        with Repo(str(workspace), uninitialized=True) as repo:
+        with tempfile.TemporaryDirectory() as scratch, _open_repo(workspace, scratch) as repo:
             repo.scm_context.quiet = True
             yield DataVersions(repo)
     except DvcException as error:
         raise UserError(f"DVC failed in {workspace}: {error}") from None
+
+
+def _open_repo(workspace: Path, scratch: str) -> Any:
+    """DVC writes to .dvc/tmp even to read, so for a read-only copy `scratch` stands in."""
+    try:
+        return Repo(str(workspace), uninitialized=True)
+    except OSError as error:
+        if error.errno not in (errno.EROFS, errno.EACCES):
+            raise
+    read_only = type("ReadOnlyRepo", (Repo,), {"tmp_dir": scratch, "_ignore": lambda _: None})
+    config = {"core": {"site_cache_dir": scratch}}
+    return read_only(str(workspace), uninitialized=True, config=config)
 
 
 class DataVersions:

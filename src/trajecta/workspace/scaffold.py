@@ -33,7 +33,7 @@ def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str,
     if not shutil.which("git"):
         raise UserError("A workspace is versioned with git, which is not installed. Install it.")
     for name in (*TEMPLATES, ".dvc/config", ".dvc/.gitignore"):
-        _copy(TEMPLATE_ROOT / name, folder / name)
+        copy_contents(TEMPLATE_ROOT / name, folder / name)
     (folder / "pyproject.toml").write_text(PYPROJECT, encoding="utf-8")
     (folder / "conf/local").mkdir()
     (folder / "conf/local/.gitkeep").touch()
@@ -44,7 +44,7 @@ def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str,
     raw = data_paths(folder)[RAW]
     raw.mkdir(parents=True)
     for name, original in files.items():
-        _copy(original, raw / name)
+        copy_contents(original, raw / name)
     _git(folder, "init", "--initial-branch=main")
     _track(folder, raw)
     _git(folder, "add", ".")
@@ -53,11 +53,11 @@ def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str,
     _git(folder, *identity, "commit", "--message=Start a Trajecta workspace")
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Contents only: a read-only original must not make a read-only copy."""
+def copy_contents(source: Path, target: Path) -> None:
+    """Copy a file or folder without its permissions, so that the copy is never read-only."""
     if source.is_dir():
         for child in source.iterdir():
-            _copy(child, target / child.name)
+            copy_contents(child, target / child.name)
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
