@@ -12,7 +12,8 @@ from pyarrow import csv
 
 from benchmarks.timing import best_seconds, print_table
 from trajecta.cohort.writing import write_csv
-from trajecta.reading import Source, read_cohort
+from trajecta.reading import read_cohort
+from trajecta.reading.source import Source
 
 VISITS_A_PERSON = 5
 VOLUMES = {"hippocampus": 7e3, "ventricles": 4e4, "whole_brain": 1e6, "icv": 1.5e6}

@@ -140,24 +140,78 @@ def test_aibl(tmp_path):
 
 def test_nacc(tmp_path):
     text = """
-    NACCID,NACCAGE,NACCFDYS,SEX,EDUC,NACCNE4S,NACCUDSD,NACCMMSE,NACCMOCA,CDRSUM,NACCIDEM,NACCDAYS
-    NACC000011,88,0,2,99,9,1,30,-4,0,1,1461
-    NACC000011,88,300,2,99,9,2,88,-4,0.5,1,1461
-    NACC000011,90,730,2,99,9,3,97,24,1.5,1,1461
-    NACC000011,92,1461,2,99,9,4,-4,99,5,1,1461
-    NACC000034,70,0,1,12,1,8,26,88,1,0,0
+    NACCID,NACCAGE,NACCFDYS,SEX,NACCSEX,EDUC,NACCNE4S,NACCUDSD,NACCMMSE,NACCMOCA,TRAILB,NACCIDEM,NACCDAYS,NACCDAGE
+    NACC000011,88,0,2,2,99,9,1,30,-4,96,1,1461,93
+    NACC000011,88,300,2,2,99,9,2,88,-4,996,1,1461,93
+    NACC000011,90,730,2,2,99,9,3,97,24,300,1,1461,93
+    NACC000011,92,1461,2,2,99,9,4,-4,99,-4,1,1461,93
+    NACC000034,70,0,-4,1,12,1,8,26,88,80,0,730.5,888
     """
     expected = """
-    subject,age,diagnosis,sex,education,apoe4,mmse,moca,cdrsb
-    NACC000011,88,CN,F,,,30,,0
-    NACC000011,88.82136,,F,,,,,0.5
-    NACC000011,89.99863,MCI,F,,,,24,1.5
-    NACC000011,92,Dementia,F,,,,,5
-    NACC000034,70,,M,12,1,26,,1
+    subject,age,diagnosis,sex,education,apoe4,death_age,alive_age,mmse,moca,trailb
+    NACC000011,88,CN,F,,,93,92,30,,96
+    NACC000011,88.82136,CN,F,,,93,92,,,
+    NACC000011,89.99863,MCI,F,,,93,92,,24,300
+    NACC000011,92,Dementia,F,,,93,92,,,
+    NACC000034,70,,M,12,1,,72,26,,80
     """
-    cohort = read(write(tmp_path / "uds.csv", text), "nacc")
+    path = write(tmp_path / "uds.csv", text)
+    cohort = read(path, "nacc")
     assert_table(cohort, expected)
-    assert counted(cohort, "no diagnosis") == (0, 0, 2)
+    assert counted(cohort, "no diagnosis") == (0, 0, 1)
+    by_header = describe_source(path, measures=["NACCMMSE"]).cohort
+    assert by_header.visits["naccmmse"].dropna().tolist() == [30, 26]
+
+
+def test_adni_has_one_baseline_passed_scans_biomarkers_and_deaths(tmp_path):
+    tables = {
+        "PTDEMOG": "RID,VISCODE2,PTGENDER,PTDOB\n5,sc,1,1940-01-01\n6,sc,2,1940-01-01\n",
+        "DXSUM": """
+        RID,VISCODE2,EXAMDATE,DIAGNOSIS
+        5,sc,2009-11-20,1
+        5,bl,2010-01-01,2
+        6,sc,2009-01-01,1
+        6,bl,2010-01-01,1
+        """,
+        "FSX7": """
+        RID,VISCODE2,EXAMDATE,FIELD_STRENGTH,FSVER,OVERALLQC,ST10CV,ST29SV,ST88SV
+        5,scmri,2009-12-01,1.5T,7.4.1,,1500000,3000,3100
+        5,scmri,2009-12-01,1.5T,7.4.1,Fail,1500000,100,100
+        """,
+        "FSX": """
+        RID,VISCODE2,EXAMDATE,FLDSTRENG,VERSION,ST10CV,ST29SV,ST88SV
+        5,scmri,2009-12-01,3,2016-08-01,1400000,2000,2100
+        """,
+        "AMY": "RID,VISCODE2,SCANDATE,qc_flag,CENTILOIDS\n5,bl,2009-12-20,2,-4\n6,bl,,0,90\n",
+        "PLASMA": "RID,VISCODE2,VERSION,pT217_F,NfL_Q\n5,bl,2,0.4,-5\n6,bl,2,0.1,20\n",
+        "ADVERSE": "RID,VISCODE2,AEHDTHDT\n5,m24,2012-xx-xx\n6,m06,\n",
+        "REGISTRY": """
+        RID,VISCODE2,EXAMDATE,RGSOURCE
+        6,m24,2012-01-01,1
+        6,m48,2014-01-01,3
+        6,m60,2015-01-01,2
+        """,
+    }
+    for name, text in tables.items():
+        write(tmp_path / f"{name}.csv", text)
+    expected = """
+    subject,age,diagnosis,sex,scanner,death_age,alive_age,centiloids,hippocampus,icv,plasma_ptau217,plasma_nfl
+    5,70.00137,MCI,M,1.5T / 7.4.1,72.49829,,-4,6100,1500000,0.4,
+    6,69.00205,CN,F,,,74.00137,,,,,
+    6,70.00137,CN,F,,,74.00137,,,,0.1,20
+    """
+    assert_table(read(tmp_path, "adni"), expected)
+
+
+def test_a_visit_code_places_someone_whose_baseline_is_not_in_the_file(tmp_path):
+    text = """
+    RID,VISCODE,EXAMDATE,AGE,MMSE
+    1,m24,2012-01-01,70,25
+    1,m36,2013-04-01,70,24
+    2,bl,2010-01-01,60,29
+    """
+    expected = "subject,age,mmse\n1,72,25\n1,73.24846,24\n2,60,29"
+    assert_table(read(write(tmp_path / "d3.csv", text), "adnimerge"), expected)
 
 
 def test_oasis2(tmp_path):
@@ -200,6 +254,25 @@ def test_oasis3(tmp_path):
     OAS39001,66.3,MCI,F,12,1,27,1.5,1400100,3500
     """
     assert_table(read(tmp_path, "oasis3"), expected)
+
+
+def test_oasis3_keeps_one_sound_run_of_each_scan_and_excludes_an_impossible_age(tmp_path):
+    tables = {
+        "cdr": "OASISID,days_to_visit,age at visit,MMSE\nA,0,65,29\nA,-39000,-41.8,30\nB,0,70,28\n",
+        "people": "OASISID,AgeatEntry,AgeatDeath\nA,65,68.5\nB,70,\n",
+        "freesurfer": """
+        Subject,MR_session,FS QC Status,version,IntraCranialVol
+        A,A_MR_d0000,Passed,v5.0.0,1400000
+        A,A_MR_d0000,Passed with edits,v5.3.0,1500000
+        B,B_MR_d0000,Quarantined,v5.3.0,900
+        """,
+    }
+    for name, text in tables.items():
+        write(tmp_path / f"{name}.csv", text)
+    cohort = read(tmp_path, "oasis3")
+    expected = "subject,age,scanner,death_age,mmse,icv\nA,65,v5.3.0,68.5,29,1500000\nB,70,,,28,"
+    assert_table(cohort, expected)
+    assert counted(cohort, "FS QC Status") == counted(cohort, "impossible age") == (0, 1, 0)
 
 
 def test_paquid(tmp_path):

@@ -5,7 +5,8 @@ from bed_reader import to_bed
 from tests.reading.studies import counted, problems, write
 from trajecta.cohort.genotypes import MISSING
 from trajecta.errors import UserError
-from trajecta.reading import Source, read_cohort, read_file
+from trajecta.reading import read_cohort, read_file
+from trajecta.reading.source import Source
 
 LEADING = "FID IID PAT MAT SEX PHENOTYPE"
 VISITS = "id,age,site,hippocampus\n1,70,x,7000\n1,71,x,6900\n2,60,x,8000\n"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.reading.studies import assert_flow_adds_up, problems, write
 from trajecta.errors import UserError
-from trajecta.reading import containers, describe_source, read_file
+from trajecta.reading import describe_source, read_file, workbooks
 from trajecta.reading.files import MAX_BYTES
 
 
@@ -94,7 +94,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_a_workbook_is_limited_by_its_unpacked_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(containers, "MAX_WORKBOOK_BYTES", 10_000)
+    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "small.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/worksheets/sheet1.xml", " " * 10_001)
     assert "once unpacked" in str(problems(tmp_path / "small.xlsx")[0])

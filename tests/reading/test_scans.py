@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reading.studies import assert_flow_adds_up, assert_table, counted, problems, write
-from trajecta.reading import Source, read_cohort, read_file
+from trajecta.reading import read_cohort, read_file
+from trajecta.reading.source import Source
 
 VISITS = """
 subject,visit,date,age,diagnosis,mmse

@@ -7,7 +7,8 @@ import pytest
 from tests.reading.studies import assert_table, plain, write
 from trajecta.cohort.measures import canonical_name, is_imaging, is_volume, possible_range
 from trajecta.errors import UserError
-from trajecta.reading import Source, describe_source, read_cohort, read_file
+from trajecta.reading import describe_source, read_cohort, read_file
+from trajecta.reading.source import Source
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def unfamiliar(tmp_path):
 
 def test_training_takes_only_what_varies_within_people_and_is_no_clock(unfamiliar):
     found = describe_source(unfamiliar)
-    assert found.taken == ("grip_strength", "mmse", "icv")
+    assert found.cohort.measures == ("grip_strength", "mmse", "icv")
     assert found.left == {
         "moca": "does not vary within people",
         "got_ill": "does not vary within people",

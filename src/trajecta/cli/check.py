@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from trajecta.cli.destinations import OUTPUT_FILE
-from trajecta.cli.inputs import EXISTING, reading_options
+from trajecta.cli.inputs import EXISTING, candidates_advice, column_options, reading_options
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import first_few
 
@@ -16,6 +16,7 @@ from trajecta.errors import first_few
 @click.command()
 @click.argument("file", type=EXISTING)
 @reading_options
+@column_options
 @click.option(
     "--horizon",
     type=click.FloatRange(0, min_open=True),
@@ -37,9 +38,6 @@ def check(
     from trajecta.reading import ReadingError, describe_source
     from trajecta.reading.summary import summarise
 
-    inputs = [path.resolve() for path in (file, *reading["scans"], reading["genotypes"]) if path]
-    if out and any(out.resolve().is_relative_to(path) for path in inputs):
-        raise click.UsageError(f"{out} is among the inputs. Write the table somewhere else.")
     try:
         found = describe_source(file, **reading)
     except ReadingError as error:
@@ -69,11 +67,15 @@ def _text(summary: dict[str, Any]) -> str:
         for name, each in summary["measures"].items()
     )
     parts.append(table(("Measure", "Missing", "People", "Min", "Max"), rows))
+    if summary["covariates"]:
+        parts.append(fill(f"Covariates: {', '.join(summary['covariates'])}", 100))
     left: dict[str, list[str]] = {}
     for header, why in summary["left_out"].items():
         left.setdefault(why, []).append(header)
     for why, headers in left.items():
         parts.append(fill(f"Left out ({why}): {first_few(headers, 30)}", 100))
+    if summary["candidate_covariates"]:
+        parts.append(fill(candidates_advice(summary["candidate_covariates"]), 100))
     return "\n\n".join(parts)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from trajecta.cli.inputs import EXISTING, reading_options
+from trajecta.cli.inputs import EXISTING, candidates_advice, column_options, reading_options
 from trajecta.cli.output import json_option, show
 
 
@@ -14,6 +14,7 @@ from trajecta.cli.output import json_option, show
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--visits", type=EXISTING, help="Your visits. Without it, a simulated cohort.")
 @reading_options
+@column_options
 @click.option("--horizon", type=float, default=3, show_default=True, help="Years ahead to predict.")
 @json_option
 def init(
@@ -36,11 +37,14 @@ def init(
 
 
 def _describe(summary: dict[str, Any]) -> str:
+    candidates = summary["candidate_covariates"]
     lines = [
         f"Made {summary['workspace']}: {summary['people']:,} people, {summary['visits']:,} visits "
         f"({summary['format']}).",
         f"Measures ({len(summary['measures'])}): {shorten(', '.join(summary['measures']), 400)}",
+        *[f"Covariates: {', '.join(summary['covariates'])}"] * bool(summary["covariates"]),
         *(f"Left out {column}: {why}" for column, why in summary["left_out"].items()),
+        *[candidates_advice(candidates)] * bool(candidates),
         *(f"Task {name}: within {years:g} years" for name, years in summary["tasks"].items()),
         f"Next: cd {summary['workspace']} && trajecta run",
     ]

@@ -1,12 +1,18 @@
 """Arguments shared by the commands that read a visits file or use a risk model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from trajecta.errors import first_few
+
+if TYPE_CHECKING:
+    from trajecta.reading import Description
+
+Names = tuple[str, ...]
 REF = "NAME, NAME@ALIAS, NAME/VERSION or a bundle folder."
 EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -43,6 +49,47 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return gathering
 
 
+def column_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Below `reading_options`: add the choice of columns to train on to `reading`."""
+
+    @click.option(
+        "--measure",
+        "measures",
+        metavar="NAME",
+        multiple=True,
+        help="A column to follow over time. Default: the format's, or those that vary.",
+    )
+    @click.option(
+        "--covariate",
+        "covariates",
+        metavar="NAME",
+        multiple=True,
+        help="A number or a category that describes the person, such as smoking.",
+    )
+    @wraps(command)
+    def choosing(
+        reading: dict[str, Any], measures: Names, covariates: Names, **options: Any
+    ) -> None:
+        command(
+            reading=reading | {"measures": measures or None, "covariates": covariates}, **options
+        )
+
+    return choosing
+
+
+def candidates_advice(candidates: Sequence[str]) -> str:
+    return (
+        f"Could be covariates: {first_few(candidates, 30)}. Take one with --covariate NAME, if it "
+        "was known at the visit and is not the outcome under another name."
+    )
+
+
+def name_ignored(found: "Description") -> None:
+    """Say on stderr which columns played no part, so that a misspelt one is noticed."""
+    if found.left:
+        click.echo(f"Ignored columns: {first_few(list(found.left), 30)}.", err=True)
+
+
 def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` a `RiskModel` and a `Cohort`, from FILE, --model and the reading options."""
 
@@ -52,13 +99,12 @@ def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def loading(file: Path, ref: str, reading: dict[str, Any], **options: Any) -> None:
         from trajecta.inference.risk import RiskModel
-        from trajecta.reading import read_file
+        from trajecta.reading import read_for_model
         from trajecta.registry.refs import open_model
 
-        for output in (value for value in options.values() if isinstance(value, Path)):
-            if output.exists() and output.samefile(file):
-                raise click.UsageError(f"{output} is the input, and would be overwritten.")
         model = RiskModel(open_model(ref), threads=0)
-        command(model, read_file(file, measures=model.measures, **reading), **options)
+        found = read_for_model(file, model, **reading)
+        name_ignored(found)
+        command(model, found.cohort, **options)
 
     return loading

@@ -60,6 +60,7 @@ def name_key(text: str) -> str:
 
 _KNOWN_NAMES = {name_key(name): name for name in (*_VOLUMES, *_RANGES, *_HEAD_SIZES)} | {
     "etiv": "icv",
+    "adniicv": "icv",
     "estimatedtotalintracranialvol": "icv",
     "intracranialvol": "icv",
     "intracranialvolume": "icv",

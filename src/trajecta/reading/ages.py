@@ -1,18 +1,22 @@
 """Each row's age, from whichever clocks a study keeps."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from trajecta.arrays import Mask
+from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.measures import POSSIBLE_AGES
-from trajecta.reading.dates import DAYS_A_YEAR
+from trajecta.reading.dates import DAYS_A_YEAR, EPOCH
 from trajecta.reading.findings import Findings
 from trajecta.reading.frames import PLACE
-from trajecta.reading.mapping import OFFSETS
+from trajecta.reading.mapping import DATE_PARTS, OFFSETS, Format
 
 PERSON = "_person"
 OFFSET = "_offset"  # years since the person's baseline
 CLOCKS = {"date": DAYS_A_YEAR, OFFSET: 1.0, "age": 1.0}  # finest first, and how many make a year
+MIN_CALENDAR_YEAR = 1800
+_PLANNED = re.compile(r"(bl|baseline|sc)|(m|month|y|year)(\d+)")
 
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:
@@ -21,59 +25,114 @@ def column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def add_offset(frame: pd.DataFrame) -> None:
-    for unit, a_year in OFFSETS.items():
-        if unit in frame:
-            frame[OFFSET] = column(frame, OFFSET).fillna(frame.pop(unit) / a_year)
+    """Replace the times since baseline, in whatever units, with OFFSET.
+
+    Of several, one that stands still for a person is their length of follow-up, not a visit's time.
+    """
+    if "year" in frame and (frame["year"] >= MIN_CALENDAR_YEAR).any():
+        _add_date(frame)
+    units = OFFSETS | {part: OFFSETS[f"{part}s"] for part in DATE_PARTS}
+    times = pd.DataFrame({unit: frame.pop(unit) / units[unit] for unit in units if unit in frame})
+    if times.shape[1] > 1 and "subject" in frame:
+        people = times.groupby(frame["subject"])
+        moving = times.where(people.transform("max") > people.transform("min"))
+        frame[OFFSET] = moving.bfill(axis=1).iloc[:, 0].fillna(times.min(axis=1))
+    elif times.shape[1]:
+        frame[OFFSET] = times.min(axis=1) if times.shape[1] > 1 else times.iloc[:, 0]
+
+
+def _add_date(frame: pd.DataFrame) -> None:
+    """From a calendar year and perhaps a month and a day. What is not given is the middle."""
+    year, month, day = (column(frame, part) for part in DATE_PARTS)
+    day = day.fillna(15).where(month.notna(), 1)
+    parts = pd.DataFrame({"year": year, "month": month.fillna(7), "day": day})
+    dates = pd.to_datetime(parts.fillna(0).clip(0, 9999), errors="coerce")
+    frame["date"] = (dates - pd.Timestamp(0)).dt.days.astype(float) + EPOCH
+    for part in frame.columns.intersection(DATE_PARTS):
+        del frame[part]
 
 
 def stated_ages(frame: pd.DataFrame) -> pd.Series:
     """The ages that follow from each row alone."""
-    age = column(frame, "age")
+    age, baseline = column(frame, "age"), column(frame, "baseline_age")
+    if "baseline_date" in frame:
+        born = column(frame, "birth_date")
+        baseline = baseline.fillna((frame["baseline_date"] - born) / DAYS_A_YEAR)
     if OFFSET in frame:
-        age = age.fillna(column(frame, "baseline_age") + frame[OFFSET])
+        age = age.fillna(baseline + frame[OFFSET])
     if "date" in frame:
         since = (frame["date"] - column(frame, "baseline_date")) / DAYS_A_YEAR
         age = age.fillna((frame["date"] - column(frame, "birth_date")) / DAYS_A_YEAR)
-        age = age.fillna(column(frame, "baseline_age") + since)
+        age = age.fillna(baseline + since)
     return age
 
 
-def possible_ages(frame: pd.DataFrame, findings: Findings) -> Mask:
-    """Which rows have an age that a person can have. Any other age is a problem."""
+def impossible_ages(age: Floats, places: Ints, about: str, findings: Findings) -> None:
+    """Refuse the ages that no person can have."""
     youngest, oldest = POSSIBLE_AGES
-    age = frame["age"].to_numpy()
     wrong = np.flatnonzero((age < youngest) | (age > oldest))
     findings.refuse(
-        frame[PLACE].to_numpy()[wrong],
+        places[wrong],
         f"gives an age outside {youngest:g} to {oldest:g}. Check its dates and their units.",
-        cell=lambda at: f"{age[wrong[at]]:.1f}",
+        about,
+        lambda at: f"{age[wrong[at]]:.1f}",
     )
-    return (age >= youngest) & (age <= oldest)
 
 
-def visit_ages(frame: pd.DataFrame, findings: Findings) -> tuple[pd.Series, bool]:
-    """Each row's age or NaN, and whether dates played a part in it."""
+def possible_ages(frame: pd.DataFrame, format: Format, findings: Findings) -> Mask:
+    """Which rows have an age that a person can have. Any other is refused, or counted."""
+    age = frame["age"].to_numpy()
+    possible: Mask = (age >= POSSIBLE_AGES[0]) & (age <= POSSIBLE_AGES[1])
+    if format.undated == "refuse":
+        impossible_ages(age, frame[PLACE].to_numpy(), "", findings)
+    findings.count("rows with an impossible age", visits=(~possible & ~np.isnan(age)).sum())
+    return possible
+
+
+def visit_ages(frame: pd.DataFrame, findings: Findings) -> pd.Series:
+    """Each row's age, or NaN. The tally notes whether dates and other clocks played a part."""
     clocks = [clock for clock in (OFFSET, "date") if clock in frame]
-    if not clocks and "rounded_age" not in frame:
-        return column(frame, "age"), False
+    if not clocks and "rounded_age" not in frame and "baseline_age" not in frame:
+        return column(frame, "age")
     age = stated_ages(frame)
-    used_dates = bool(stated_ages(frame.drop(columns="date", errors="ignore")).isna().any())
+    needs_dates = stated_ages(frame.drop(columns="date", errors="ignore")).isna().any()
+    findings.tally["dates used"] += bool(needs_dates)
+    findings.tally["clocks used"] += bool(column(frame, "age").isna().any())
     if clocks and "age" in frame and frame.duplicated([PERSON, "age"]).any():
         # Rows that state one age (the baseline's, or whole years) are spaced by their clock.
         years = frame[clocks[0]] / CLOCKS[clocks[0]]
         since = years - years.groupby([frame[PERSON], frame["age"]]).transform("min")
         age = age + since.fillna(0)
         findings.count("repeated ages, advanced by the time elapsed", values=(since > 0).sum())
-        used_dates |= clocks[0] == "date"
+        findings.tally.update({"dates used": clocks[0] == "date", "clocks used": 1})
     if age.isna().any():
         rough = age.fillna(column(frame, "rounded_age"))
         for clock in clocks:
             age = age.fillna(_from_first_visit(frame, rough, clock))
-        if clocks == ["date"]:
-            first = frame["date"].groupby(frame[PERSON]).transform("min")
-            age = age.fillna(column(frame, "baseline_age") + (frame["date"] - first) / DAYS_A_YEAR)
+        if "baseline_age" in frame and age.isna().any():
+            rough = rough.fillna(frame["baseline_age"] + _planned_years(frame, clocks))
+            for clock in clocks:
+                age = age.fillna(_from_first_visit(frame, rough, clock))
         age = age.fillna(rough)
-    return age, used_dates
+    return age
+
+
+def _planned_years(frame: pd.DataFrame, clocks: list[str]) -> pd.Series:
+    """The time since baseline that a code such as m12 states, or else 0 at the first date."""
+
+    def years(code: str) -> float:
+        if match := _PLANNED.fullmatch(code):
+            return 0 if match[1] else int(match[3]) / (12 if match[2][0] == "m" else 1)
+        return np.nan
+
+    planned = column(frame, "visit")
+    if "visit" in frame:
+        planned = planned.map({code: years(code) for code in planned.dropna().unique()})
+    planned = planned.astype(float)
+    if clocks == ["date"]:
+        is_first = frame["date"] == frame["date"].groupby(frame[PERSON]).transform("min")
+        planned = planned.mask(is_first & planned.isna(), 0)
+    return planned
 
 
 def _from_first_visit(frame: pd.DataFrame, age: pd.Series, clock: str) -> pd.Series:

@@ -8,7 +8,8 @@ from pydantic import model_validator
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.table import Cohort
 from trajecta.options import Options
-from trajecta.reading import Source, read_cohort
+from trajecta.reading import read_cohort
+from trajecta.reading.source import Source
 
 
 class CohortSettings(Options):

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,28 +20,49 @@ from trajecta.reading.dates import (
     TIME_OF_DAY,
     AmbiguousDateError,
     DateOrder,
+    DateOrigin,
+    UnknownOriginError,
+    are_years,
     is_partial,
     orders_shown,
     read_day,
 )
 from trajecta.reading.files import Cells
-from trajecta.reading.findings import Findings
-from trajecta.reading.mapping import Cell
+from trajecta.reading.findings import MAPPING_HINT, Findings
+from trajecta.reading.mapping import COVARIATE, Cell
+from trajecta.reading.missing_codes import extremes_of
 from trajecta.reading.numbers import Marks, Reading, is_blank, read_numbers
 
 CODED_MISSING = "codes for a missing value, read as missing"
-_MAPPING_HINT = "in a mapping file (docs/formats.md)"
+_CORRECT = (
+    f"Correct it or, if it is a code for a missing value, list it under `missing` {MAPPING_HINT}."
+)
+_LABEL_HINTS = {
+    "diagnosis": " A study with stages of its own lists them under `stages`.",
+    "event": " A code may mean `event`, `censored` or, where it competes with the event, `death`.",
+}
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_LARGEST = float(np.finfo(np.float32).max)
+MAX_VALUE = float(np.finfo(np.float32).max)
 
 
 def label_key(label: Cell) -> str:
     """One spelling for 1, 1.0 and TRUE, and for Female and ' female'."""
     try:
-        return f"{float(str(label).replace(',', '.')):g}"
+        return f"{float(str(label).replace(',', '.')):.15g}"
     except ValueError:
         key = name_key(str(label))
         return _TRUTHS.get(key, key or str(label).strip())
+
+
+def is_among(cells: Cells, labels: Collection[Cell]) -> Mask:
+    """Which cells hold one of the labels, however spelled. With no labels, which hold anything."""
+    text, keys = cells.cast(pa.string()), set(map(label_key, labels))
+    distinct = text.unique().drop_null().to_pylist()
+    chosen = [
+        cell for cell in distinct if (label_key(cell) in keys if keys else not is_blank(cell))
+    ]
+    found: Mask = pc.is_in(text, pa.array(chosen, pa.string())).to_numpy()
+    return found
 
 
 @dataclass(frozen=True)
@@ -50,8 +72,12 @@ class Field:
     name: str
     cells: Cells
     places: Ints
-    missing: tuple[float, ...]
+    missing: tuple[Cell, ...]
     findings: Findings
+
+    @property
+    def title(self) -> str:
+        return self.name.removeprefix(COVARIATE)
 
     def refuse(self, wrong: Mask, message: str) -> None:
         rows = np.flatnonzero(wrong)
@@ -62,7 +88,10 @@ class Field:
 
     def ids(self) -> pd.Series:
         """Exactly as written, but for spaces around them and a spreadsheet's apostrophe."""
-        text = self.cells.cast(pa.large_string())
+        cells = self.cells
+        if cells.type == pa.float64() and pc.all(pc.equal(pc.floor(cells), cells)).as_py():
+            cells = cells.cast(pa.decimal256(76, 0))  # as a float, a long id would be 1.2e+10
+        text = cells.cast(pa.large_string())
         if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
             text = pc.ascii_trim_whitespace(text)
         else:
@@ -72,12 +101,14 @@ class Field:
         ids: pd.Series = pd.Series(text, dtype="str")
         return ids if pc.min(pc.binary_length(text)).as_py() else ids.mask(ids == "")
 
-    def texts(self, spell: Callable[[str], str]) -> pd.Series:
+    def texts(self, spell: Callable[[str], str | None]) -> pd.Series:
+        """Each cell as `spell` gives it."""
         spelled = [None if self._is_absent(cell) else spell(cell) for cell in self._distinct]
         self._count_codes()
         return pd.Series(pa.array([*spelled, None], pa.string()).take(self._codes), dtype="str")
 
     def labelled(self, labels: dict[str, float], refuse_others: bool) -> Floats:
+        """What each cell stands for, by `labels`, whose keys are `label_key`s."""
         keys = [None if self._is_absent(cell) else label_key(cell) for cell in self._distinct]
         values = self._spread([labels.get(key or "", np.nan) for key in keys], np.nan)
         unknown = [key is not None and key not in labels for key in keys]
@@ -85,25 +116,34 @@ class Field:
             known = ", ".join(key for key, value in labels.items() if not np.isnan(value))
             self.refuse(
                 self._spread(unknown, False),
-                f"is none of the labels for {self.name} ({known}). "
-                f"Correct it, or give its meaning under `labels` {_MAPPING_HINT}.",
+                f"is none of the labels for {self.title} ({known}). Correct it, or give its "
+                f"meaning under `labels` {MAPPING_HINT}.{_LABEL_HINTS.get(self.name, '')}",
             )
         self._count_codes()
         void = [key is not None and np.isnan(labels.get(key, np.nan)) for key in keys]
-        self._count_cells(void, f"labels that give no {self.name}, read as missing")
+        self._count_cells(void, f"labels that give no {self.title}, read as missing")
         return values
 
     def orders_shown(self) -> set[DateOrder]:
         return orders_shown(self._distinct) if self._iso_days is None else set()
 
-    def days(self, order: DateOrder | None) -> Floats:
+    def days(self, order: DateOrder | None, origin: DateOrigin | None) -> Floats:
+        """Each date as a day number."""
         if self._iso_days is not None:
             return self._iso_days
+        if origin and are_years(cell for cell in self._distinct if not self._is_absent(cell)):
+            origin = None
         days, faults = np.full(len(self._distinct), np.nan), [""] * len(self._distinct)
         for at, cell in enumerate(self._distinct):
             try:
                 if not self._is_absent(cell):
-                    days[at] = read_day(cell, order, self.name == "birth_date")
+                    days[at] = read_day(cell, order, self.name, origin)
+            except UnknownOriginError:
+                faults[at] = (
+                    "is a count of days whose origin is unclear: SAS and Stata count from 1960, R "
+                    "from 1970 and spreadsheets from 1900. Write dates as YYYY-MM-DD, or set "
+                    f"`date_origin` to sas, stata, r or spreadsheet {MAPPING_HINT}."
+                )
             except AmbiguousDateError:
                 faults[at] = (
                     "is ambiguous: nothing settles whether the day or the month comes first. Write "
@@ -119,32 +159,37 @@ class Field:
         return np.append(days, np.nan)[self._codes]
 
     def numbers(self, marks: Marks, limits: tuple[float, float] | None) -> Floats:
+        """Each cell's value. One outside the `limits` is refused."""
         low, high = limits or (-np.inf, np.inf)
         values, readings = read_numbers(self.cells, marks)
         if high < 1000 and Reading.AMBIGUOUS in readings:  # no mark can be for thousands
             values, readings = read_numbers(self.cells, Marks(".,"))
         if readings.any():
+            if self.missing:
+                coded = is_among(self.cells, self.missing) & (readings != Reading.PLAIN)
+                self.count(coded, CODED_MISSING)
+                values, readings = np.where(coded, np.nan, values), readings * ~coded
             self.count(readings == Reading.BOUND, "values such as <200, read as their bound")
-            self.refuse(readings == Reading.NOT_A_NUMBER, "is not a number. Correct or empty it.")
+            self.refuse(readings == Reading.NOT_A_NUMBER, f"is not a number. {_CORRECT}")
             self.refuse(
                 readings == Reading.AMBIGUOUS,
                 "is ambiguous: nothing settles whether the mark is for decimals or thousands. "
                 "Save the file with one decimal mark and no thousands marks.",
             )
         if self.missing:
-            coded = np.isin(values, self.missing)
+            coded = np.isin(values, list(_numbers_among(self.missing)))
             self.count(coded, CODED_MISSING)
             values = np.where(coded, np.nan, values)
-        impossible = (values < max(low, -_LARGEST)) | (values > min(high, _LARGEST))
+        impossible = (values < max(low, -MAX_VALUE)) | (values > min(high, MAX_VALUE))
         if impossible.any():
             span = f" ({low:g} to {high:g})" if np.isfinite(high) else ""
-            self.refuse(
-                impossible,
-                f"is not a possible {self.name}{span}. Correct it or, if it is a code for a "
-                f"missing value, list it under `missing` {_MAPPING_HINT}.",
-            )
+            self.refuse(impossible, f"is not a possible {self.title}{span}. {_CORRECT}")
             values = np.where(impossible, np.nan, values)
         return values
+
+    def note_extremes(self, values: Floats) -> None:
+        """Keep what `refuse_likely_codes` needs to know of these values."""
+        self.findings.extremes.append((self.name, extremes_of(values, self.places)))
 
     @cached_property
     def _distinct(self) -> list[str]:
@@ -194,7 +239,14 @@ class Field:
             self.count(self._spread(chosen, False), what)
 
 
+def _numbers_among(codes: Iterable[Cell]) -> Iterator[float]:
+    for code in codes:
+        with suppress(ValueError):
+            yield float(code)
+
+
 def plain_label(cell: str) -> str:
+    """With single spaces, and without the apostrophe that guards a formula."""
     return re.sub(f"^'({FORMULA_START})", r"\1", " ".join(cell.split()))
 
 

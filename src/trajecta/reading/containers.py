@@ -1,104 +1,79 @@
-"""The tables in a folder, a workbook, a Parquet file or a text file."""
+"""The tables in a folder, a file, a file's bytes or a DataFrame."""
 
-import csv
-import io
-import zipfile
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Set
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
+import pandas as pd
 
-from trajecta.arrays import Ints
-from trajecta.reading.delimited import delimited_table
+from trajecta.reading.delimited import delimited_blocks, delimited_table
 from trajecta.reading.files import (
     MAX_BYTES,
     MAX_CELLS,
-    MAX_COLUMNS,
-    MAX_WORKBOOK_BYTES,
-    Cells,
     Table,
     as_utf8,
     read_bytes,
     require_within,
     unreadable,
 )
-from trajecta.reading.findings import Findings
+from trajecta.reading.typed_tables import dataframe_table, typed_blocks
+from trajecta.reading.workbooks import workbook_tables
 
-TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
+TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
+BLOCK_BYTES = 2**25
+BLOCK_CELLS = 2**22
+_WORKBOOK_START = b"PK\x03\x04"
 
-
-def open_tables(path: Path, known: Set[str]) -> list[Table]:
-    """The tables in a file, workbook or folder. `known` header keys tell a header from a title."""
-    if path.is_dir():
-        found = [*path.glob("*"), *path.glob("phenotype/*"), *path.glob("sub-*/*_sessions.tsv")]
-        files = [
-            file
-            for file in sorted(found)
-            if file.suffix.lower() in TABLE_ENDINGS and not file.name.startswith((".", "~$"))
-        ]
-        if not files:
-            raise unreadable(path, f"holds no table ({', '.join(TABLE_ENDINGS)}).")
-        require_within(path, sum(file.stat().st_size for file in files), MAX_BYTES)
-        return [table for file in files for table in open_tables(file, known)]
-    content = read_bytes(path)
-    if content.startswith(b"PAR1"):
-        return [_parquet(path, content)]
-    if content.startswith(b"PK\x03\x04"):
-        return _workbook(path, content, known)
-    return [delimited_table(path, as_utf8(content), known)]
+Visits = Path | str | bytes | pd.DataFrame  # a path, a file's contents, or a table
 
 
-def _workbook(path: Path, content: bytes, known: Set[str]) -> list[Table]:
-    from openpyxl import load_workbook
-
-    texts = {}
-    try:
-        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        unpacked = sum(part.file_size for part in parts)
-        require_within(path, unpacked, MAX_WORKBOOK_BYTES, "bytes once unpacked")
-        for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some writers state them wrongly
-            rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-            if any(map(any, rows)):
-                width, text = max(map(len, rows)), io.StringIO()
-                require_within(path, width * len(rows), MAX_CELLS, "cells")
-                csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
-                texts[sheet.title] = text.getvalue().encode()
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):
-        raise unreadable(path, "is not an xlsx workbook. Unpack it, or save it as xlsx.") from None
-    if not texts:
-        raise unreadable(path, "is empty.")
-    return [delimited_table(Path(f"{path}[{title}]"), text, known) for title, text in texts.items()]
+def path_of(visits: Visits) -> Path:
+    """What messages call the visits."""
+    if isinstance(visits, Path | str):
+        return Path(visits)
+    return Path("the file" if isinstance(visits, bytes) else "the DataFrame")
 
 
-def _shown(cell: Any) -> str:
-    """The cell as text, with the leading zeros that its format shows."""
-    if isinstance(cell.value, int) and set(cell.number_format) == {"0"}:
-        return str(cell.value).zfill(len(cell.number_format))
-    return "" if cell.value is None else " ".join(str(cell.value).splitlines())
+def open_tables(visits: Visits, known: Set[str]) -> list[Table]:
+    """Every table, opened as far as its header. `known` header keys tell a header from a title."""
+    path = path_of(visits)
+    if isinstance(visits, pd.DataFrame):
+        return [dataframe_table(path, visits)]
+    if not isinstance(visits, bytes) and path.is_dir():
+        return [table for file in _files_in(path) for table in open_tables(file, known)]
+    content = visits if isinstance(visits, bytes) else read_bytes(path)
+    require_within(path, len(content), MAX_BYTES)
+    if content.startswith(_WORKBOOK_START):
+        return workbook_tables(path, content, known)
+    typed = list(typed_blocks(path, content, content, MAX_CELLS))
+    return typed or [delimited_table(path, as_utf8(content), known)]
 
 
-def _parquet(path: Path, content: bytes) -> Table:
-    from pyarrow import parquet
+def table_blocks(path: Path, known: Set[str]) -> Iterator[Table]:
+    """A large file's one table as blocks of rows, each to be loaded before the next is taken.
 
-    try:
-        file = parquet.ParquetFile(pa.BufferReader(content))
-    except (pa.ArrowException, OSError):
-        raise unreadable(path, "is a damaged Parquet file. Export it again.") from None
-    header = tuple(field.name for field in file.schema_arrow if not pa.types.is_nested(field.type))
-    require_within(path, len(header), MAX_COLUMNS, "columns")
-    require_within(path, file.metadata.num_rows * len(header), MAX_CELLS, "cells")
+    Nothing for a small file, a folder or a workbook.
+    """
+    if not path.is_file():
+        return
+    require_within(path, path.stat().st_size, MAX_BYTES)
+    with path.open("rb") as file:
+        start = file.read(64)
+    is_typed = False
+    for block in typed_blocks(path, path, start, BLOCK_CELLS):  # small when packed, perhaps
+        is_typed = True
+        yield block
+    if not (is_typed or start.startswith(_WORKBOOK_START)) and path.stat().st_size > BLOCK_BYTES:
+        yield from delimited_blocks(path, known, BLOCK_BYTES)
 
-    def load(positions: Sequence[int], findings: Findings) -> tuple[list[Cells], Ints]:
-        try:
-            columns = [
-                cells if pa.types.is_floating(cells.type) else cells.cast(pa.string())
-                for cells in file.read([header[position] for position in positions]).columns
-            ]
-        except (pa.ArrowException, OSError):
-            raise unreadable(path, "is a damaged Parquet file. Export it again.") from None
-        return columns, findings.places(path, np.arange(file.metadata.num_rows) + 1)
 
-    return Table(path, header, load)
+def _files_in(folder: Path) -> list[Path]:
+    found = [*folder.glob("*"), *folder.glob("phenotype/*"), *folder.glob("sub-*/*_sessions.tsv")]
+    files = [
+        file
+        for file in sorted(found)
+        if file.suffix.lower() in TABLE_ENDINGS and not file.name.startswith((".", "~$"))
+    ]
+    if not files:
+        raise unreadable(folder, f"holds no table ({', '.join(TABLE_ENDINGS)}).")
+    require_within(folder, sum(file.stat().st_size for file in files), MAX_BYTES)
+    return files

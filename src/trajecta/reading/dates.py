@@ -6,7 +6,17 @@ from datetime import date
 from typing import Literal
 
 DateOrder = Literal["day_first", "month_first"]
+DateOrigin = Literal["spreadsheet", "sas", "stata", "r"]
 DAYS_A_YEAR = 365.25
+EPOCH = date(1970, 1, 1).toordinal()
+_ORIGINS = {
+    "spreadsheet": date(1899, 12, 30).toordinal(),
+    "sas": date(1960, 1, 1).toordinal(),
+    "stata": date(1960, 1, 1).toordinal(),
+    "r": EPOCH,
+}
+# 1980 in a spreadsheet, and 2040 in SAS. A visit with a smaller number could be either's.
+MIN_SPREADSHEET_DAY = 29_221
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)")
@@ -14,15 +24,21 @@ _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3})[a-z]*[-/., ]*(\d{4}|\d\d)")
 _NAME_THEN_DAY = re.compile(r"([a-z]{3})[a-z]*[-/. ]*(\d\d?)[-/., ]+(\d{4}|\d\d)")
 _FULL_YEAR = re.compile(r"\d{4}")
-_SERIAL = re.compile(r"(\d{5})(\.\d+)?")
-_YEAR_ALONE = re.compile(r"[-/]*(?:(\d\d?)/)?((?:18|19|20)\d\d)(?:-(\d\d)|\.0)?")
-_SERIAL_ORIGIN = date(1899, 12, 30).toordinal()
-EPOCH = date(1970, 1, 1).toordinal()
+_SERIAL = re.compile(r"(-?\d{1,5})(\.\d+)?")
+_YEAR_ALONE = re.compile(r"[-/]*(?:(\d\d?)/)?((?:18|19|20)\d\d)(?:-(\d\d|xx)(?:-xx)?|\.0)?")
 TIME_OF_DAY = r"[T ]+\d\d?:\d\d.*$"
 
 
 class AmbiguousDateError(ValueError):
     """Day and month could be either way round."""
+
+
+class UnknownOriginError(ValueError):
+    """The date is a count of days, and nothing says from when."""
+
+
+def are_years(cells: Iterable[str]) -> bool:
+    return all(_YEAR_ALONE.fullmatch(cell) for cell in cells)
 
 
 def orders_shown(cells: Iterable[str]) -> set[DateOrder]:
@@ -41,17 +57,25 @@ def is_partial(cell: str) -> bool:
     return bool(_YEAR_ALONE.fullmatch(cell)) or not _FULL_YEAR.search(cell)
 
 
-def read_day(cell: str, order: DateOrder | None, is_birth: bool) -> int:
-    """The date as a day number; ValueError if it is none.
+def read_day(
+    cell: str, order: DateOrder | None, role: str = "date", origin: DateOrigin | None = None
+) -> int:
+    """The date as a day number; ValueError if it is none. A number counts days from `origin`.
 
-    A birth date may lack its day or month, as studies withhold them: the middle is taken.
+    A date of birth or death may lack its day or month, as studies withhold them: the middle is
+    taken.
     """
-    text = cell.casefold()
-    if is_birth and (match := _YEAR_ALONE.fullmatch(text)):
-        month = match[1] or match[3]
+    text, is_birth = cell.casefold(), role == "birth_date"
+    serial = _SERIAL.fullmatch(text)
+    if serial and origin:
+        return _ORIGINS[origin] + int(serial[1])
+    if role in ("birth_date", "death_date") and (match := _YEAR_ALONE.fullmatch(text)):
+        month = (match[1] or match[3] or "").strip("x")
         return date(int(match[2]), int(month or 7), 15 if month else 1).toordinal()
-    if match := _SERIAL.fullmatch(text):
-        return _SERIAL_ORIGIN + int(match[1])
+    if serial and not _YEAR_ALONE.fullmatch(text):
+        if int(serial[1]) < (10_000 if is_birth else MIN_SPREADSHEET_DAY):
+            raise UnknownOriginError
+        return _ORIGINS["spreadsheet"] + int(serial[1])
     if (match := _YEAR_FIRST.fullmatch(text)) and (match[2] or len(text) == 8):
         year, month, day = match[1], int(match[3]), int(match[4])
     elif match := _YEAR_LAST.fullmatch(text):

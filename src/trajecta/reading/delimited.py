@@ -1,10 +1,12 @@
 """Text tables: finding the header and the separator, and loading columns as text."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from string import digits
@@ -21,27 +23,69 @@ from trajecta.reading.files import (
     MAX_COLUMNS,
     Cells,
     Table,
+    as_utf8,
     require_within,
     unreadable,
 )
 from trajecta.reading.findings import READ, Findings
 
 MAX_TITLE_ROWS = 30
-_LONGEST_ROW = 2**21
-_MOST_RAGGED_ROWS = 1000
+MAX_ROW_BYTES = 2**21
+MAX_RAGGED_ROWS = 1000
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n|$)")
-_SPACED_HEADER = re.compile(r"fsid |measure:|[lr]h\.", re.IGNORECASE)  # only FreeSurfer's are
+_SPACED_HEADER = re.compile(r'fsid |measure:|[lr]h\.|"[^"]+" "', re.IGNORECASE)  # FreeSurfer, R
 
 
 def delimited_table(path: Path, content: bytes, known: Set[str]) -> Table:
     """The header is the row, near the top, that holds the most `known` keys."""
-    top = islice(_LINE.finditer(content, 0, _LONGEST_ROW), MAX_TITLE_ROWS + 1)
+    header, body = _open(path, content, known)
+    return Table(path, header, body.load)
+
+
+def delimited_blocks(path: Path, known: Set[str], size: int) -> Iterator[Table]:
+    """The table in blocks of about `size` bytes. Load each before taking the next."""
+    blocks = _whole_rows(path, size)
+    header, body = _open(path, next(blocks), known)
+    yield Table(path, header, body.load)
+    for content in blocks:
+        if body.delimiter == " ":
+            content = _single_spaced(content)
+        body = replace(body, content=content, start=0, first_row=body.first_row + body.rows)
+        yield Table(path, header, body.load)
+
+
+def _whole_rows(path: Path, size: int) -> Iterator[bytes]:
+    """The file as UTF-8, cut at line ends that lie outside quotes."""
+    with path.open("rb") as file:
+        pieces: Iterator[bytes] = iter(partial(file.read, size), b"")
+        if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            pieces = map(str.encode, codecs.iterdecode(pieces, "utf-16", "replace"))
+        rest = b""
+        for piece in pieces:
+            text = rest + piece
+            line_end = b"\n" if b"\n" in text else b"\r"
+            end = last = text.rfind(line_end) + 1
+            quotes = text.count(b'"', 0, end)
+            while quotes % 2 and end > max(last - MAX_ROW_BYTES, 0):
+                start = text.rfind(line_end, 0, end - 1) + 1
+                quotes, end = quotes - text.count(b'"', start, end), start
+            if quotes % 2 or not end:  # then the odd quote is inside a cell, as in 5'10"
+                end = last or len(text) * (len(text) > MAX_ROW_BYTES)
+            text, rest = text[:end], text[end:]
+            if text:
+                yield as_utf8(text)
+        if rest:
+            yield as_utf8(rest)
+
+
+def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...], "_Body"]:
+    top = islice(_LINE.finditer(content, 0, MAX_ROW_BYTES), MAX_TITLE_ROWS + 1)
     lines = [line[0] for line in top]
     if b"\0" in content[:1024]:
         raise unreadable(path, "is not a text table. Save it as CSV, TSV, xlsx or Parquet.")
+    texts = [line.decode(errors="replace") for line in lines]
     best, row, delimiter, header = (0, 0), 0, ",", []
-    for number, line in enumerate(lines):
-        text = line.decode(errors="replace")
+    for number, text in enumerate(texts):
         for mark in ",;\t|" + " " * bool(_SPACED_HEADER.match(text)):
             cells = _split(text, mark) if mark in text else [text.strip()]
             words = {header_key(cell) for cell in cells if cell.lstrip("-")[:1] not in digits}
@@ -50,12 +94,22 @@ def delimited_table(path: Path, content: bytes, known: Set[str]) -> Table:
     if not header:
         raise unreadable(path, "has no header row: it is empty, or is not a table.")
     require_within(path, len(header), MAX_COLUMNS, "columns")
+
+    below = [_split(text, delimiter) for text in texts[row + 1 :] if text.strip()]
+    if below and all(len(cells) == len(header) + 1 for cells in below):
+        if not any(cells[-1] for cells in below):  # each row ends with a separator
+            header.append("")
+        elif len({cells[0] for cells in below}) == len(below):
+            # R gives its row names no header. Among commas it could be a decimal comma instead.
+            header[:0] = [""] * (delimiter != "," or texts[row + 1].startswith('"'))
     start = sum(map(len, lines[: row + 1]))
     if delimiter == " ":
-        content = b"\n".join(b" ".join(line.split()) for line in content[start:].splitlines())
-        start = 0
-    body = _Body(path, content, start, row + 2, delimiter, len(header))
-    return Table(path, tuple(header), body.load)
+        content, start = _single_spaced(content[start:]), 0
+    return tuple(header), _Body(path, content, start, row + 2, delimiter, len(header))
+
+
+def _single_spaced(content: bytes) -> bytes:
+    return b"\n".join(b" ".join(line.split()) for line in content.splitlines())
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -67,14 +121,17 @@ def _split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Body:
+    """The rows below a header."""
+
     path: Path
     content: bytes
     start: int
     first_row: int
     delimiter: str
     width: int
+    rows: int = 0  # once loaded, with the empty ones
 
     def load(self, positions: Sequence[int], findings: Findings) -> tuple[list[Cells], Ints]:
         skipped: list[int] = []
@@ -84,7 +141,7 @@ class _Body:
             skipped.append(row.number - 1)
             if row.text.strip(self.delimiter + " \t\x1a"):
                 ragged.append(row.number - 1)
-            return "skip" if len(ragged) < _MOST_RAGGED_ROWS else "error"
+            return "skip" if len(ragged) < MAX_RAGGED_ROWS else "error"
 
         # Only a single thread knows a row's number, so it reads a file that has a ragged row.
         table = self._parse(positions, None)
@@ -98,13 +155,14 @@ class _Body:
         if table is None:
             findings.raise_problems()
             raise unreadable(self.path, "has a quote that is never closed, or a row of over 2 MB.")
-        rows = len(table) + len(skipped)
+        self.rows = rows = len(table) + len(skipped)
         findings.refuse(
             first + np.array(self._unclosed_quotes(rows), dtype=np.int64),
             "has a quote that is never closed, which hides the rows below it.",
         )
         findings.count(READ, visits=len(skipped))
-        findings.count("empty rows", visits=len(skipped))
+        findings.count("empty rows", visits=len(skipped) - len(ragged))
+        findings.count("rows with too few or too many cells", visits=len(ragged))
         return table.columns, first + np.delete(np.arange(rows), skipped)
 
     def _has_quotes(self) -> bool:
@@ -114,10 +172,10 @@ class _Body:
         """An Arrow table of text, or None if Arrow cannot make one."""
         wanted = list(map(str, positions))
         # Threads hold every column at once, which wastes memory where few are wanted.
-        is_large = len(self.content) > _LONGEST_ROW and 2 * len(positions) > self.width
+        is_large = len(self.content) > MAX_ROW_BYTES and 2 * len(positions) > self.width
         reading = arrow_csv.ReadOptions(
             use_threads=on_ragged_row is None and is_large,
-            block_size=_LONGEST_ROW,
+            block_size=MAX_ROW_BYTES,
             column_names=list(map(str, range(self.width))),
         )
         parsing = arrow_csv.ParseOptions(

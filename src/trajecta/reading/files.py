@@ -1,7 +1,7 @@
 """A table opened as far as its header, and the limits on what is read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,12 @@ from trajecta.cohort.measures import header_key
 from trajecta.reading.findings import Findings, Problem, ReadingError
 
 MAX_BYTES = 2 * 10**9  # of text, Parquet or genotypes, a file or a folder
-MAX_WORKBOOK_BYTES = 500 * 10**6  # once unpacked
-MAX_CELLS = 5 * 10**8  # of a Parquet file, which can be far smaller than its contents
+MAX_CELLS = 5 * 10**8  # of a packed file, which can be far smaller than its contents
 MAX_COLUMNS = 20_000
-BLANKS = ("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", ".", "-", "#N/A")
+BLANKS = (
+    *("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", ".", "-"),
+    *("#N/A", "#NULL!", "<NA>", "NaT"),
+)
 
 Cells = Any  # a pyarrow ChunkedArray
 Loader = Callable[[Sequence[int], Findings], tuple[list[Cells], Ints]]
@@ -27,6 +29,7 @@ class Table:
     path: Path
     header: tuple[str, ...]
     load: Loader
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # key: code: label
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
@@ -41,7 +44,8 @@ def require_within(path: Path, size: int, limit: int, unit: str = "bytes") -> No
     if size > limit:
         raise unreadable(
             path,
-            f"has {size:,} {unit}, and the limit is {limit:,}. Keep only what the study needs.",
+            f"has {size:,} {unit}, and the limit is {limit:,}. Export a copy with only the "
+            "columns that are needed, or split the people between files.",
         )
 
 

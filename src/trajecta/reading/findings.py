@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import SupportsInt
 
@@ -13,6 +13,7 @@ from trajecta.cohort.table import FlowStep
 from trajecta.errors import UserError
 
 READ = "read"
+MAPPING_HINT = "in a mapping file (docs/formats.md)"
 ROWS_LISTED = 20
 PROBLEMS_LISTED = 200
 _ROWS_A_FILE = 2**32
@@ -37,6 +38,17 @@ class Problem:
         return f"{where}, row{'s' * (self.count > 1)} {rows}{more}: {self.message}"
 
 
+@dataclass(frozen=True)
+class Extremes:
+    """Of some of a column's values: the range and count of those that are no usual code for a
+    missing value, and the places of each such code outside that range."""
+
+    low: float
+    high: float
+    count: int
+    codes: dict[float, Ints]
+
+
 class ReadingError(UserError):
     """Every problem that was found in a study's files."""
 
@@ -58,7 +70,10 @@ class Findings:
     def __init__(self) -> None:
         self.left: dict[str, str] = {}  # header: why it is not a measure
         self.headers: dict[str, str] = {}  # canonical name: as the file spells it
-        self._files: list[Path] = []
+        self.tally: Counter[str] = Counter()  # what is judged once the whole study is read
+        self.extremes: list[tuple[str, Extremes]] = []
+        self.stray_waves: list[str] = []  # headers that are a problem if nobody has a second row
+        self._files: dict[Path, int] = {}
         self._problems: list[tuple[str, Problem, Ints]] = []
         self._counts: list[tuple[str, FlowStep]] = []
 
@@ -68,13 +83,13 @@ class Findings:
         branch.headers, branch._files = self.headers, self._files
         return branch
 
-    def merge(self, branch: "Findings") -> None:
-        self._problems += branch._problems
+    def merge(self, branch: "Findings", with_problems: bool = True) -> None:
+        self._problems += branch._problems * with_problems
         self._counts += branch._counts
+        self.extremes += branch.extremes
 
     def places(self, path: Path, rows: Ints) -> Ints:
-        self._files.append(path)
-        return rows + (len(self._files) - 1) * _ROWS_A_FILE
+        return rows + self._files.setdefault(path, len(self._files)) * _ROWS_A_FILE
 
     def refuse_file(self, path: Path, message: str, about: str = "") -> None:
         self._problems.append((about, Problem(str(path), message), np.empty(0, dtype=np.int64)))
@@ -91,10 +106,11 @@ class Findings:
             return
         distinct, first = np.unique(places, return_index=True)
         files, rows = np.divmod(distinct, _ROWS_A_FILE)
+        paths = list(self._files)
         for within in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(files)) + 1):
             listed = within[:ROWS_LISTED]
             problem = Problem(
-                file=str(self._files[files[within[0]]]),
+                file=str(paths[files[within[0]]]),
                 message=message,
                 column=self.headers.get(about, about or None),
                 rows=tuple(rows[listed].tolist()),
@@ -121,16 +137,39 @@ class Findings:
             self._counts.append((about, FlowStep(what, int(people), int(visits), int(values))))
 
     def forget(self, about: str) -> None:
+        """Drop what was found in a column that goes unused."""
+        self.extremes = [entry for entry in self.extremes if entry[0] != about]
         self._problems = [entry for entry in self._problems if entry[0] != about]
         self._counts = [entry for entry in self._counts if entry[0] != about]
 
     def leave(self, name: str, why: str) -> None:
         """Give up a column that was read."""
         self.left[self.headers.get(name, name)] = why
+        self.extremes = [entry for entry in self.extremes if entry[0] != name]
+
+    @property
+    def has_problems(self) -> bool:
+        return bool(self._problems)
 
     def raise_problems(self) -> None:
-        if self._problems:
-            raise ReadingError([problem for _, problem, _ in self._problems])
+        """Raise each problem once, with all its rows, in the order of the files and their rows."""
+        alike = defaultdict(list)
+        for _, problem, places in self._problems:
+            alike[problem.file, problem.column, problem.message].append((problem, places))
+        problems = []
+        for parts in alike.values():
+            held = {
+                row: cell
+                for part, _ in parts
+                for row, cell in zip(part.rows, part.cells or [""] * len(part.rows), strict=True)
+            }
+            first, rows = parts[0][0], tuple(sorted(held)[:ROWS_LISTED])
+            count = len(np.unique(np.concatenate([places for _, places in parts])))
+            cells = tuple(held[row] for row in rows if first.cells)
+            problems.append(replace(first, rows=rows, cells=cells, count=count))
+        if problems:
+            problems.sort(key=lambda problem: (problem.file, problem.rows[:1], str(problem)))
+            raise ReadingError(problems)
 
     def steps(self) -> list[FlowStep]:
         """The counts, added up by cause. Only READ and rows that were lost count `visits`."""

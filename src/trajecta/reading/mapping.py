@@ -11,23 +11,35 @@ from typing import Any, Literal
 
 import yaml
 
+from trajecta.cohort.histories import STAGES
 from trajecta.cohort.measures import canonical_name, header_key
-from trajecta.cohort.table import OUTCOME_AGES
 from trajecta.errors import UserError, unknown_name
-from trajecta.reading.dates import DateOrder
+from trajecta.reading.dates import DAYS_A_YEAR, DateOrder, DateOrigin
 
 FORMATS_FOLDER = Path(__file__).with_name("formats")
 CANONICAL = "canonical"
 MAPPING_ENDINGS = (".yml", ".yaml")
 IDS = ("subject", "alias", "visit", "scan")
-OFFSETS = {"years": 1.0, "months": 12.0, "days": 365.25}  # how many make a year
-VISIT_TIMES = ("age", "rounded_age", "date", *OFFSETS)
+OFFSETS = {"years": 1.0, "months": 12.0, "weeks": DAYS_A_YEAR / 7, "days": DAYS_A_YEAR}  # a year's
+DATE_PARTS = ("year", "month", "day")  # of a date if `year` is the calendar's, and else offsets
+VISIT_TIMES = ("age", "rounded_age", "date", *OFFSETS, *DATE_PARTS)
 PERSON_TIMES = ("birth_date", "baseline_date", "baseline_age")
+DATES = ("date", "birth_date", "baseline_date")
 TRAITS = ("sex", "education", "apoe4")
-OUTCOMES = (*OUTCOME_AGES, "end_age", "event")
-ROLES = (*IDS, *VISIT_TIMES, *PERSON_TIMES, *TRAITS, *OUTCOMES, "diagnosis", "site", "scanner")
+OUTCOME_KINDS = ("event", "death", "followup", "alive", "end")
+OUTCOMES = (
+    *(f"{kind}_{unit}" for kind in OUTCOME_KINDS for unit in ("age", "date", *OFFSETS)),
+    "event",
+)
+EVENT_CODES = {"censored": 0, "event": 1, "death": 2}
+ROLES = frozenset(
+    (*IDS, *VISIT_TIMES, *PERSON_TIMES, *TRAITS, *OUTCOMES, "diagnosis", "site", "scanner")
+)
+ROW_FILTERS = ("keep_rows", "exclude_rows")
+COVARIATE = "_covariate_"  # starts a covariate's name until the canonical table is made
 
 Cell = str | float
+RowFilter = dict[str, tuple[Cell, ...]]  # header: labels
 
 
 @dataclass(frozen=True)
@@ -39,37 +51,69 @@ class Column:
     pattern: str | None = None  # keep what its one group captures
     labels: dict[Cell, Cell | None] | None = None
     unlisted: Literal["refuse", "missing"] = "refuse"
-    missing: tuple[float, ...] = ()
+    missing: tuple[Cell, ...] = ()
+    where: RowFilter = field(default_factory=dict)  # with no labels, any filled cell will do
 
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(map(header_key, self.headers))
 
     def is_in(self, keys: Set[str]) -> bool:
-        return (all if self.combine == "sum" else any)(key in keys for key in self.keys)
+        """Whether a table with these header keys has what the column is made from."""
+        found = (all if self.combine == "sum" else any)(key in keys for key in self.keys)
+        return found and all(header_key(header) in keys for header in self.where)
 
 
 @dataclass(frozen=True)
 class Format:
-    """Of the choices for each of `columns` and `measures`, the first that a table has is used."""
+    """A mapping file. Of each column's choices, the first that a table has is used."""
 
     name: str
     columns: dict[str, tuple[Column, ...]]
     measures: dict[str, tuple[Column, ...]] = field(default_factory=dict)
+    covariates: dict[str, tuple[Column, ...]] = field(default_factory=dict)
     version: Literal[1] = 1
     recognise: tuple[tuple[str, ...], ...] = ()
+    stages: tuple[str, ...] = ()
+    event: str | None = None
     other_measures: Literal["varying", "imaging", "none"] = "varying"
-    missing: tuple[float, ...] = ()
+    missing: tuple[Cell, ...] = ()
+    not_missing: tuple[float, ...] = ()
     signed: tuple[str, ...] = ()  # headers in which a negative code is a real value
+    keep_rows: RowFilter = field(default_factory=dict)
+    exclude_rows: RowFilter = field(default_factory=dict)
+    same_visit: dict[str, str] = field(default_factory=dict)  # a visit code: the one that it joins
+    wide: bool = True
     date_order: DateOrder | None = None
+    date_origin: DateOrigin | None = None
+    min_age: float = 18
     repeats: Literal["refuse", "average"] = "refuse"
     undated: Literal["refuse", "exclude"] = "refuse"
 
-    def keys(self, names: Iterable[str] | None = None) -> set[str]:
-        """The header keys that these canonical columns, or all of them, may come from."""
-        every = self.columns | self.measures
+    @property
+    def stage_names(self) -> tuple[str, ...]:
+        return self.stages or STAGES
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The columns that are held as an index into their labels until the end."""
+        return {"diagnosis": self.stage_names, "sex": ("F", "M")}
+
+    @property
+    def choices(self) -> dict[str, tuple[Column, ...]]:
+        """Everything that it maps, by the name that it has in a frame."""
+        covariates = {COVARIATE + name: choices for name, choices in self.covariates.items()}
+        return self.columns | covariates | self.measures
+
+    def headers(self, names: Iterable[str] | None = None) -> list[str]:
+        """The headers that these canonical columns, or all of them, may come from."""
+        every = self.choices
         chosen = every.values() if names is None else (every.get(name, ()) for name in names)
-        return {key for choices in chosen for column in choices for key in column.keys}
+        found = (header for choices in chosen for column in choices for header in column.headers)
+        return list(dict.fromkeys(found))
+
+    def keys(self, names: Iterable[str] | None = None) -> set[str]:
+        return set(map(header_key, self.headers(names)))
 
 
 @cache
@@ -81,6 +125,12 @@ def _built_in() -> dict[str, dict[str, Any]]:
 def recognisable_keys() -> set[str]:
     signs = (sign for entries in _built_in().values() for sign in entries.get("recognise", ()))
     return {header_key(header) for sign in signs for header in sign}
+
+
+def built_in_filters() -> set[str]:
+    """The headers by which a built-in format filters rows. Not every download has them."""
+    sections = (each.get(key, ()) for each in _built_in().values() for key in ROW_FILTERS)
+    return {header for section in sections for header in section}
 
 
 def recognise(keys: Set[str]) -> Format:
@@ -101,17 +151,29 @@ def built_in_format(name: str) -> Format:
 
 def format_from(entries: dict[str, Any]) -> Format:
     """A mapping file's entries, with their shorthand spelled out."""
+    own = _section(entries, "columns")
+    if "subject" not in own:
+        entries = {"extends": CANONICAL} | entries
+    is_canonical = entries.get("extends") == CANONICAL
     entries = _extended(entries)
     _require_known("key", entries, [each.name for each in fields(Format)])
     columns = {name: _choices(raw) for name, raw in _section(entries, "columns").items()}
     _require_known("column", columns, ROLES)
-    measures = {
-        canonical_name(str(name)): _choices(raw)
-        for name, raw in _section(entries, "measures").items()
-    }
-    for name in measures.keys() & ROLES:
-        raise UserError(f"{name} is not a measure. Move it under `columns`.")
-    spelled_out: dict[str, Any] = entries | {"columns": columns, "measures": measures}
+    if is_canonical:  # a header that the mapping gives a meaning loses its usual one
+        taken = {key for name in own for column in columns.get(name, ()) for key in column.keys}
+        for name in columns.keys() - own.keys():
+            columns[name] = tuple(each for each in columns[name] if taken.isdisjoint(each.keys))
+    spelled_out = entries | {"columns": columns}
+    for section in ("measures", "covariates"):
+        named = _section(entries, section).items()
+        spelled_out[section] = {canonical_name(str(name)): _choices(raw) for name, raw in named}
+        for name in spelled_out[section].keys() & ROLES:
+            raise UserError(f"{name} does not belong under `{section}`. Move it under `columns`.")
+    for section in ROW_FILTERS:
+        spelled_out[section] = _row_filter(_section(entries, section))
+    spelled_out["stages"] = tuple(map(str, _listed(entries.get("stages") or [])))
+    if entries.get("event") is not None:
+        spelled_out["event"] = str(entries["event"])
     return Format(**spelled_out)
 
 
@@ -125,7 +187,7 @@ def _extended(entries: dict[str, Any]) -> dict[str, Any]:
         return entries
     base = _extended(_entries(str(entries["extends"])))
     merged = base | {key: value for key, value in entries.items() if key != "extends"}
-    for name in ("columns", "measures"):
+    for name in ("columns", "measures", "covariates", *ROW_FILTERS):
         joined = _section(base, name) | _section(entries, name)
         merged[name] = {key: raw for key, raw in joined.items() if raw is not None}
     return merged
@@ -133,6 +195,8 @@ def _extended(entries: dict[str, Any]) -> dict[str, Any]:
 
 def _section(entries: dict[str, Any], name: str) -> dict[str, Any]:
     section = entries.get(name) or {}
+    if isinstance(section, list) and name in ("measures", "covariates"):
+        section = {str(header): header for header in section}
     if not isinstance(section, dict):
         raise UserError(f"`{name}` must hold lines of the form `name: header`.")
     return section
@@ -145,8 +209,13 @@ def _choices(raw: object) -> tuple[Column, ...]:
         _require_known("key", entries, ["from", *(each.name for each in fields(Column)[1:])])
         if not entries.get("from"):
             raise UserError("Each column needs `from`: the header that it is read from.")
+        entries["where"] = _row_filter(_section(entries, "where"))
         choices.append(Column(tuple(map(str, _listed(entries.pop("from")))), **entries))
     return tuple(choices)
+
+
+def _row_filter(section: dict[str, Any]) -> RowFilter:
+    return {str(header): tuple(_listed(labels)) for header, labels in section.items()}
 
 
 def _listed(raw: object) -> list[Any]:

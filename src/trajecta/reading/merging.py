@@ -1,5 +1,7 @@
 """Rows in the cohort's order, and one row for each visit."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -7,15 +9,19 @@ from trajecta.arrays import Floats
 from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.table import RESERVED_COLUMNS
 from trajecta.reading.ages import PERSON
-from trajecta.reading.findings import Findings
-from trajecta.reading.frames import LEVELS, PLACE, comparable, measures_of
+from trajecta.reading.findings import MAPPING_HINT, Findings
+from trajecta.reading.frames import PLACE, comparable, covariates_of, measures_of
+from trajecta.reading.mapping import COVARIATE, Format
 from trajecta.reading.threads import by_column
 
+SCAN_SCANNER = "_scanner"  # what a table of scans says, beside what the visits say
 _YEARS_A_PERSON = 128  # more than any age
+_VERSION = re.compile(r"(\d+(?:\.\d+)+)(?![\d.]| ?T)", re.IGNORECASE)  # and not 1.5 T
 _ROUNDING = 1e-6  # FreeSurfer prints one volume to different digits in different files
 
 
 def in_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """By person, and then by age."""
     keys = _visit_keys(frame)
     if (keys[1:] >= keys[:-1]).all():
         return frame.reset_index(drop=True)
@@ -29,7 +35,7 @@ def people_in(ordered: pd.DataFrame) -> int:
     return int(np.count_nonzero(person[1:] != person[:-1])) + 1
 
 
-def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.DataFrame:
+def merge_repeats(frame: pd.DataFrame, format: Format, findings: Findings) -> pd.DataFrame:
     """Rows of one person and age become one. Measures that differ are averaged or refused."""
     keys = _visit_keys(frame)
     repeats = np.append(False, keys[1:] == keys[:-1])[: len(keys)]
@@ -38,13 +44,14 @@ def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.
     involved = repeats | np.roll(repeats, -1)
     rows = comparable(frame[involved].reset_index(drop=True))
     visit = np.cumsum(~repeats[involved])
-    measures = measures_of(frame)
-    if average and "scanner" in rows:
-        _keep_one_scanner(rows, visit, [name for name in measures if is_imaging(name)], findings)
+    measures, average = measures_of(frame), format.repeats == "average"
+    for name in rows.columns.intersection(["scanner", SCAN_SCANNER]) if average else ():
+        _keep_one_scanner(rows, name, visit, findings)
     groups = rows.groupby(visit)
     merged = groups.max()
     lowest = groups.min()
-    for name in rows.columns.intersection([*RESERVED_COLUMNS, *measures]).drop("age"):
+    compared = [*RESERVED_COLUMNS, *covariates_of(frame), *measures]
+    for name in rows.columns.intersection(compared).drop("age"):
         differs = merged[name].notna() & (merged[name] != lowest[name])
         if name in measures:
             differs &= ~np.isclose(merged[name], lowest[name], rtol=_ROUNDING, atol=0)
@@ -52,12 +59,13 @@ def merge_repeats(frame: pd.DataFrame, average: bool, findings: Findings) -> pd.
         if not wrong.any():
             continue
         if name == "diagnosis" or not average:
-            _refuse(rows[wrong], name, findings)
+            _refuse(rows[wrong], name, format, findings)
         elif name in measures:
             merged[name] = merged[name].mask(differs, groups[name].mean())
             findings.count("values that differ within one visit, averaged", values=wrong.sum())
         else:
-            findings.count(f"values of {name} that differ within one visit", values=wrong.sum())
+            what = f"values of {name.removeprefix(COVARIATE)} that differ within one visit"
+            findings.count(what, values=wrong.sum())
     findings.count("rows merged into another row of the same visit", visits=repeats.sum())
     return in_order(pd.concat([frame[~involved], merged.astype(frame.dtypes.to_dict())]))
 
@@ -67,26 +75,32 @@ def _visit_keys(frame: pd.DataFrame) -> Floats:
     return keys
 
 
-def _keep_one_scanner(
-    rows: pd.DataFrame, visit: Floats, imaging: list[str], findings: Findings
-) -> None:
-    """An average over two scanners would belong to neither."""
-    other = rows["scanner"].notna() & (
-        rows["scanner"] != rows["scanner"].groupby(visit).transform("max")
-    )
+def _keep_one_scanner(rows: pd.DataFrame, scanner: str, visit: Floats, findings: Findings) -> None:
+    """An average over two scanners would belong to neither. The later FreeSurfer is kept."""
+
+    def version(label: str) -> tuple[list[int], str]:
+        found = _VERSION.findall(label)
+        return [int(part) for part in found[-1].split(".")] if found else [], label
+
+    ranked = sorted(rows[scanner].cat.categories, key=version)
+    rank = rows[scanner].cat.reorder_categories(ranked).cat.codes
+    other = (rank >= 0) & (rank < rank.groupby(visit).transform("max"))
+    imaging = [name for name in measures_of(rows) if is_imaging(name)]
     set_aside = rows.loc[other, imaging].count().sum()
     findings.count("values from a second scanner at one visit, set aside", values=set_aside)
-    rows.loc[other, [*imaging, "scanner"]] = np.nan
+    rows.loc[other, [*imaging, scanner]] = np.nan
 
 
-def _refuse(rows: pd.DataFrame, name: str, findings: Findings) -> None:
-    held = rows[name].tolist()
-    cells = [LEVELS[name][int(code)] for code in held] if name in LEVELS else held
-    what = "diagnoses" if name == "diagnosis" else f"values of {name}"
+def _refuse(rows: pd.DataFrame, name: str, format: Format, findings: Findings) -> None:
+    held, levels = rows[name].tolist(), format.levels.get(name)
+    cells = [levels[int(code)] for code in held] if levels else held
+    what = "diagnoses" if name == "diagnosis" else f"values of {name.removeprefix(COVARIATE)}"
+    repeats = "correct one" if levels else "correct one, or set `repeats: average`"
     findings.refuse(
         rows[PLACE].to_numpy(),
-        f"one person has different {what} at one visit (the same id and age). Keep the right row "
-        "or, if these are separate visits, give their exact ages or dates.",
+        f"one person has different {what} at one visit (the same id and age). If these are "
+        "separate visits, name the column of their times as `date`, `years`, `months` or `days` "
+        f"{MAPPING_HINT}. If they are one visit, {repeats}.",
         name,
         cells.__getitem__,
     )

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,9 @@ import pyarrow.compute as pc
 from trajecta.arrays import Floats, Ints
 from trajecta.reading.files import BLANKS, Cells
 
-_BLANKS = frozenset(blank.strip().casefold() for blank in BLANKS)
+_STATA_BLANKS = (f".{letter}" for letter in f"_{ascii_lowercase}")  # which are SAS's too
+_BLANKS = frozenset(blank.strip().casefold() for blank in (*BLANKS, *_STATA_BLANKS))
+_TRUTHS = {"true": 1.0, "false": 0.0}
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 is a thousand and more, or one and a bit
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -67,6 +70,8 @@ def marks_shown(columns: Iterable[Cells]) -> Marks:
 
 def is_text(cells: Cells) -> bool:
     """Whether words outnumber numbers, judged on cells from all down the column."""
+    if cells.type != pa.string():
+        return False
     top = cells[:_COLUMN_SAMPLE].drop_null()
     if cells.null_count == len(cells) or (len(top) and _cast(top) is not None):
         return False
@@ -80,7 +85,7 @@ def read_numbers(cells: Cells, marks: Marks) -> tuple[Floats, Ints]:
     """Each cell's value, or NaN, and its Reading."""
     readings = np.zeros(len(cells), dtype=np.int8)
     if cells.type != pa.string():
-        return cells.cast(pa.float64()).to_numpy(), readings
+        return cells.cast(pa.float64(), safe=False).to_numpy(), readings
     text, plain = cells, _PLAIN
     if marks.is_decimal(",") and (marks.is_decimal(".") or not _holds_point(cells)):
         text = _commas_as_points(cells)
@@ -132,6 +137,8 @@ def _number(cell: str, marks: Marks) -> tuple[float, Reading]:
     text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
     if is_blank(text):
         return np.nan, Reading.PLAIN
+    if text.casefold() in _TRUTHS:
+        return _TRUTHS[text.casefold()], Reading.PLAIN
     reading = Reading.PLAIN
     if bound := _BOUND.fullmatch(text):
         text, reading = bound[1] or bound[2], Reading.BOUND

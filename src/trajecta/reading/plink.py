@@ -28,7 +28,7 @@ def read_plink(path: Path, findings: Findings) -> tuple[list[str], Genotypes]:
     snps = [name.rpartition("_")[0] for name in genotypes.snps]
     for kind, names in {"IID": ids, "SNP": snps}.items():
         if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise unreadable(path, f"lists the {kind} {twice[0]} twice. Keep one of each.")
+            raise unreadable(path, f"lists the {kind} {twice[0]} twice. Give each its own name.")
     return ids, genotypes
 
 

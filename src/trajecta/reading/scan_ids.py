@@ -64,8 +64,8 @@ def identify(scans: pd.DataFrame, visits: pd.DataFrame, findings: Findings) -> p
     found = pd.DataFrame({name: column(scans, name).fillna(found[name]) for name in found.columns})
     scans = pd.concat([scans.drop(columns=found.columns, errors="ignore"), found], axis=1)
 
-    strangers = scans[PERSON].isna()
-    if strangers.all():
+    unmatched = scans[PERSON].isna()
+    if unmatched.all():
         example = (ids["scan"] + ids["subject"]).tolist()
         findings.refuse(
             scans[PLACE].to_numpy(),
@@ -73,8 +73,8 @@ def identify(scans: pd.DataFrame, visits: pd.DataFrame, findings: Findings) -> p
             "scan_id column to the visits, or add a qdec table.",
             cell=example.__getitem__,
         )
-    findings.count("scans of people who have no visit", visits=strangers.sum())
-    return scans[~strangers].astype({PERSON: "int64"})
+    findings.count("scans of people who have no visit", visits=unmatched.sum())
+    return scans[~unmatched].astype({PERSON: "int64"})
 
 
 def _visits_by(visits: pd.DataFrame, keys: list[str]) -> dict[tuple[object, ...], Found]:
@@ -102,5 +102,5 @@ def _time_in(rest: str) -> Found:
         return {OFFSET: int(days[1]) / DAYS_A_YEAR}
     if date := re.search(r"(?<!\d)((?:19|20)\d\d-?\d\d-?\d\d)(?!\d)", rest):
         with suppress(ValueError):
-            return {"date": read_day(date[1], None, is_birth=False)}
+            return {"date": read_day(date[1], None)}
     return {}

@@ -11,10 +11,8 @@ from trajecta.reading.dates import DAYS_A_YEAR
 from trajecta.reading.findings import Findings
 from trajecta.reading.frames import PLACE, joined_labels, measures_of
 from trajecta.reading.mapping import OUTCOMES, PERSON_TIMES, TRAITS, Format
-from trajecta.reading.merging import in_order, merge_repeats
+from trajecta.reading.merging import SCAN_SCANNER, in_order, merge_repeats
 from trajecta.reading.scan_ids import LONGITUDINAL, identify
-
-_SCANNER = "_scanner"
 
 
 def add_scans(
@@ -28,7 +26,6 @@ def add_scans(
 
     Any other scan becomes a visit of its own, with no diagnosis, and so informs later visits only.
     """
-    average = format.repeats == "average"
     indexes = [table for table in tables if "scan" in table and not measures_of(table)]
     measured = [table.dropna(how="all", subset=measures_of(table)) for table in tables]
     findings.count(
@@ -36,18 +33,18 @@ def add_scans(
         visits=sum(map(len, tables)) - sum(map(len, measured)),
     )
     if not any(map(len, measured)):
-        return merge_repeats(visits, average, findings)
+        return merge_repeats(visits, format, findings)
     scans = pd.concat([table for table in measured if len(table)], ignore_index=True)
     if "scan" in scans:
         scans = _described(scans, indexes, findings)
     scans = _timed(identify(scans, visits, findings), visits, format, window_days, findings)
     kept = [PERSON, PLACE, "age", *measures_of(scans), *({"scanner"} & set(scans.columns))]
-    scans = scans[kept].rename(columns={"scanner": _SCANNER})
-    merged = merge_repeats(in_order(pd.concat([visits, scans])), average, findings)
+    scans = scans[kept].rename(columns={"scanner": SCAN_SCANNER})
+    merged = merge_repeats(in_order(pd.concat([visits, scans])), format, findings)
     for name in merged.columns.intersection([*TRAITS, *OUTCOMES, "site"]):
         merged[name] = merged[name].groupby(merged[PERSON]).ffill()
-    if _SCANNER in merged:
-        version = merged.pop(_SCANNER).astype("str")
+    if SCAN_SCANNER in merged:
+        version = merged.pop(SCAN_SCANNER).astype("str")
         merged["scanner"] = (
             joined_labels(merged["scanner"], version) if "scanner" in merged else version
         )
@@ -119,7 +116,7 @@ def _timed(
         "scans kept as visits of their own": ~joined & ~undated,
     }.items():
         findings.count(what, values=len(scans.loc[which, [PERSON, "age"]].drop_duplicates()))
-    return scans[possible_ages(scans, findings)]
+    return scans[possible_ages(scans, format, findings)]
 
 
 def _nearest(

@@ -18,6 +18,7 @@ from trajecta.reading.study import Description
 
 
 def summarise(found: Description, horizon_years: float) -> dict[str, Any]:
+    """The flow, the tasks and the columns, as JSON."""
     cohort = found.cohort
     tasks = candidate_tasks(cohort, horizon_years)
     return {
@@ -30,6 +31,9 @@ def summarise(found: Description, horizon_years: float) -> dict[str, Any]:
         "flow": [asdict(step) for step in cohort.flow],
         "tasks": {name: _task(cohort, name, task) for name, task in tasks.items()},
         "measures": {name: _measure(cohort, name) for name in cohort.measures},
+        "stages": list(cohort.stages),
+        "covariates": list(cohort.covariates),
+        "candidate_covariates": list(found.candidates),
         "left_out": found.left,
     }
 
@@ -45,13 +49,13 @@ def _task(cohort: Cohort, name: str, task: Task) -> dict[str, Any]:
     return {"horizon_years": task.horizon_years, "flow": flow, "cannot_train": cannot_train}
 
 
-def _measure(cohort: Cohort, name: str) -> dict[str, float]:
+def _measure(cohort: Cohort, name: str) -> dict[str, float | None]:
     """`missing` is a share of the visits, and `people` counts those with any value."""
     values = cohort.numbers(name)
     held = ~np.isnan(values)
     return {
         "missing": float(1 - held.mean()),
         "people": int(np.logical_or.reduceat(held, cohort.offsets[:-1]).sum()),
-        "min": float(np.nanmin(values)),
-        "max": float(np.nanmax(values)),
+        "min": float(np.nanmin(values)) if held.any() else None,
+        "max": float(np.nanmax(values)) if held.any() else None,
     }

@@ -1,31 +1,39 @@
 """A study's files, opened, recognised and read as frames."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from trajecta.cohort.measures import header_key, is_imaging, possible_range
+from trajecta.errors import first_few
 from trajecta.reading import freesurfer
-from trajecta.reading.ages import add_offset
-from trajecta.reading.containers import open_tables
-from trajecta.reading.dates import DateOrder
+from trajecta.reading.containers import Visits, open_tables
 from trajecta.reading.files import Table, unreadable
-from trajecta.reading.findings import Findings
-from trajecta.reading.frames import measures_of, read_frame
+from trajecta.reading.findings import MAPPING_HINT, Findings
+from trajecta.reading.frames import PLACE, Conventions, measures_of, read_frame
+from trajecta.reading.layouts import Layout, layouts, stray_waves
 from trajecta.reading.mapping import (
     CANONICAL,
+    IDS,
     MAPPING_ENDINGS,
+    OFFSETS,
     ROLES,
     VISIT_TIMES,
+    Column,
     Format,
+    built_in_filters,
     built_in_format,
     recognisable_keys,
     recognise,
 )
+from trajecta.reading.plausibility import refuse_stray_waves
+from trajecta.reading.request import Request
 from trajecta.reading.selection import plan_columns
-from trajecta.reading.sheets import Layout, layouts
+
+_ENDS = tuple(f"end_{unit}" for unit in ("age", "date", *OFFSETS))
 
 
 def named_format(name: str, root: Path) -> Format:
@@ -37,41 +45,55 @@ def named_format(name: str, root: Path) -> Format:
     return read_mapping(root / name)
 
 
-def open_study(path: Path, format: Format | None) -> tuple[list[Table], Format]:
-    tables = open_tables(path, _known_keys(format))
+def open_study(
+    visits: Visits | Sequence[Table], format: Format | None
+) -> tuple[Sequence[Table], Format]:
+    """The tables, and `format` or else the built-in one that their headers show."""
+    tables = open_tables(visits, known_keys(format)) if isinstance(visits, Visits) else visits
     return tables, format or recognise({key for table in tables for key in table.keys})
 
 
-def _known_keys(format: Format | None) -> set[str]:
+def known_keys(format: Format | None) -> set[str]:
+    """The header keys by which a header row is told from a title."""
     known = (format or built_in_format(CANONICAL)).keys() | recognisable_keys()
     return known | set(map(header_key, (*freesurfer.TABLE_CORNERS, "eTIV")))
 
 
 @dataclass(frozen=True)
 class Reader:
+    """Reads a study's tables as frames: the `wanted` measures, or all that may be measures."""
+
     format: Format
     wanted: Sequence[str] | None
-    date_order: DateOrder | None
+    request: Request
     findings: Findings
+    conventions: defaultdict[Path, Conventions] = field(
+        default_factory=lambda: defaultdict(Conventions)
+    )
 
     def visit_frames(self, tables: Sequence[Table]) -> list[pd.DataFrame]:
         """A frame for each layout that names people. In a folder, others are passed over."""
-        found = self._layouts(tables, self.format)
+        found = layouts(tables, self.format)
         subject = self.format.keys(["subject"])
         usable = [layout for layout in found if not subject.isdisjoint(layout.headers)]
         if not usable:
             self._refuse_header(found[0], "the person's id", ["subject"])
         times = self.format.keys(VISIT_TIMES)
+        if "baseline_age" in self._roles(found):  # then a code such as m12 is a time too
+            times |= self.format.keys(["visit"])
         untimed = all(times.isdisjoint(layout.headers) for layout in usable or found)
         if untimed:
             self._refuse_header((usable or found)[0], "the visit's age or date", VISIT_TIMES)
         for layout in found:
             if usable and layout not in usable:
                 self.findings.left[layout.path.name] = "is a table without ids"
-        frames = [self._frame(layout, self.format) for layout in usable or found[:1]]
+        if self.request.for_training:
+            self._require_whole_outcome(found)
+            self._require_filters(found)
+        frames = [self._frame(each, self.format, len(usable) > 1) for each in usable or found[:1]]
         if untimed or not usable:
             self.findings.raise_problems()
-        return frames
+        return [self._with_ids(frame) for frame in frames]
 
     def scan_frames(self, path: Path) -> list[pd.DataFrame]:
         """From a table of scans, a qdec table, a .stats file or a FreeSurfer subjects folder."""
@@ -91,33 +113,84 @@ class Reader:
             ids = ["scan"] if format.name == "qdec" else ["subject", "scan"]
             if not format.keys(ids).isdisjoint(table.keys):
                 imaging = replace(format, other_measures="imaging")
-                frame = self._frame(self._layouts([table], format)[0], imaging)
+                frame = self._frame(layouts([table], format)[0], imaging)
                 return freesurfer.without_absent_structures(frame, self.findings) if own else frame
         raise unreadable(table.path, "is not a table of scans: no column holds the ids.")
 
-    def _layouts(self, tables: Sequence[Table], format: Format) -> list[Layout]:
-        return layouts(tables, format.keys(VISIT_TIMES), format.keys())
-
-    def _frame(self, layout: Layout, format: Format) -> pd.DataFrame:
+    def _frame(self, layout: Layout, format: Format, among_others: bool = False) -> pd.DataFrame:
         plan = plan_columns(layout, format, self.wanted, self.findings)
         unasked = [
             name
             for name in plan
             if self.wanted is None
-            and name not in (*ROLES, *format.measures)
+            and name not in ROLES
+            and name not in format.choices
             and (possible_range(name) is None or is_imaging(name))
         ]
-        frame = read_frame(layout, plan, unasked, format, self.date_order, self.findings)
-        add_offset(frame)
+        if (
+            format.wide
+            and not among_others
+            and (layout.waves or format.other_measures == "varying")
+        ):
+            self._note_stray_waves(layout, plan, unasked)
+        own, conventions = self.findings.branch(), self.conventions[layout.path]
+        own.left = self.findings.left
+        frame = read_frame(layout, plan, unasked, format, self.request, conventions, own)
+        # A table that gives no more than the dates of visits is not worth refusing a study for.
+        gives_little = set(frame.columns) <= {PLACE, *IDS, "date", "site"}
+        self.findings.merge(own, with_problems=not (among_others and gives_little))
         return frame
 
+    def _note_stray_waves(
+        self, layout: Layout, plan: dict[str, Column], unasked: list[str]
+    ) -> None:
+        used = {key for name in plan.keys() - {*unasked, *VISIT_TIMES} for key in plan[name].keys}
+        used |= set(map(header_key, ["diagnosis", "dx", *(self.wanted or ())]))
+        stray = stray_waves(layout, used, self.wanted is None)
+        if stray and layout.waves:
+            refuse_stray_waves(layout.path, stray, self.findings)
+        elif stray:
+            self.findings.stray_waves = stray
+
+    def _with_ids(self, frame: pd.DataFrame) -> pd.DataFrame:
+        nameless = frame["subject"].isna()
+        if not nameless.any():
+            return frame
+        empty = frame[nameless].drop(columns=PLACE).isna().all(axis=1)
+        self.findings.count("empty rows", visits=empty.sum())
+        places = frame.loc[empty.index[~empty], PLACE].to_numpy()
+        self.findings.refuse(places, "has no id. Every row needs its person's id.", "subject")
+        return frame[~nameless]
+
+    def _roles(self, found: Sequence[Layout]) -> set[str]:
+        return {
+            role
+            for role, choices in self.format.columns.items()
+            if any(each.is_in(layout.headers.keys()) for each in choices for layout in found)
+        }
+
+    def _require_whole_outcome(self, found: Sequence[Layout]) -> None:
+        """An event's code is nothing without its time, nor the time without the code."""
+        roles = self._roles(found)
+        if "event" in roles and roles.isdisjoint(_ENDS):
+            self._refuse_header(found[0], "the time of the event", _ENDS)
+        if "event" not in roles and not roles.isdisjoint(_ENDS):
+            self._refuse_header(found[0], "the code that says how follow-up ended", ["event"])
+
+    def _require_filters(self, found: Sequence[Layout]) -> None:
+        """A misspelt filter would let failed scans through."""
+        own = {*self.format.keep_rows, *self.format.exclude_rows} - built_in_filters()
+        for header in sorted(own if not self.request.scans else ()):
+            if all(header_key(header) not in layout.headers for layout in found):
+                message = f"has no column {header}, by which the mapping filters its rows."
+                self.findings.refuse_file(found[0].path, message)
+
     def _refuse_header(self, layout: Layout, what: str, roles: Sequence[str]) -> None:
-        choices = (column for role in roles for column in self.format.columns.get(role, ()))
-        expected = ", ".join(dict.fromkeys(name for column in choices for name in column.headers))
-        present = ", ".join(header[:40] for header in list(layout.headers.values())[:12])
+        expected = ", ".join(self.format.headers(roles))
+        looks_for = f" The {self.format.name} format looks for: {expected}." * bool(expected)
+        present = first_few([header[:40] for header in layout.headers.values()], 12)
         self.findings.refuse_file(
             layout.path,
-            f"no column holds {what}. The {self.format.name} format looks for: "
-            f"{expected or roles[0]}. The header starts: {present}. "
-            "Rename the column, or name it in a mapping file (docs/formats.md).",
+            f"no column holds {what}.{looks_for} The header has: {present}. "
+            f"Rename the column, or name it as `{roles[0]}` {MAPPING_HINT}.",
         )

@@ -1,93 +1,124 @@
 """Frames to rows that each have a person and an age."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from trajecta.reading.ages import PERSON, possible_ages, visit_ages
-from trajecta.reading.files import unreadable
+from trajecta.cohort.measures import possible_range
+from trajecta.reading.ages import OFFSET, PERSON, possible_ages, visit_ages
 from trajecta.reading.findings import READ, Findings
-from trajecta.reading.frames import PLACE, measures_of
-from trajecta.reading.joining import TABLE, add_people, date_by_code, sort_tables, spread
-from trajecta.reading.mapping import OUTCOMES, PERSON_TIMES, VISIT_TIMES, Format
+from trajecta.reading.frames import PLACE, covariates_of, measures_of
+from trajecta.reading.joining import add_people, date_by_code, sort_tables, spread
+from trajecta.reading.mapping import OUTCOMES, PERSON_TIMES, TRAITS, VISIT_TIMES, Format
 from trajecta.reading.merging import in_order, people_in
+from trajecta.reading.outcomes import add_outcomes
+from trajecta.reading.plausibility import how_to_date
+from trajecta.reading.request import Request
+from trajecta.reading.selection import ONCE_A_PERSON
+
+_STATED_AGE = "_stated_age"
 
 
 def dated_visits(
-    path: Path,
     frames: list[pd.DataFrame],
     scans: list[pd.DataFrame],
+    earlier: pd.DataFrame | None,
     format: Format,
-    window_days: float,
+    request: Request,
     findings: Findings,
-) -> tuple[pd.DataFrame, list[pd.DataFrame], pd.Index]:
-    """The visits in order, the tables of scans, and the ids that PERSON indexes."""
+) -> tuple[pd.DataFrame, list[pd.DataFrame], pd.Index, pd.DataFrame]:
+    """The visits in order, the tables of scans, the ids that PERSON indexes, and, for training,
+    the times of each person's first visit. A later export takes those as `earlier`."""
     tolerant = format.repeats == "average"
-    frames = [_with_ids(frame, findings) for frame in frames]
     tables, people, more_scans = sort_tables(frames, findings)
     scans = [*more_scans, *scans]
+    findings.tally["rows"] += sum(map(len, tables))
     if not any(map(len, tables)):
-        findings.refuse_file(path, "has no visits below its header.")
-        findings.raise_problems()
+        return pd.DataFrame(), scans, pd.Index([]), pd.DataFrame()
     visits = pd.concat(tables, ignore_index=True)
     if people:
         add_people(visits, people, tolerant, findings)
-    person, subjects = pd.factorize(visits.pop("subject"), sort=True)
+    person, ids = pd.factorize(visits.pop("subject"), sort=True)
+    subjects = pd.Index(ids)
     visits = pd.concat([visits, pd.Series(person, name=PERSON)], axis=1)
     findings.count(READ, people=len(subjects))
     spread(visits, (*PERSON_TIMES, *OUTCOMES), tolerant, findings)
 
-    age, used_dates = visit_ages(visits, findings)
-    visits["age"] = age
-    if not used_dates and not scans:
-        for name in ("date", "birth_date", "baseline_date"):
-            findings.forget(name)
-    if TABLE in visits:
-        visits = date_by_code(visits, window_days, findings)
-    visits = _with_ages(visits, format, findings)
+    if request.for_training and "age" in visits:
+        visits[_STATED_AGE] = visits["age"]
+    visits["age"] = _ages(visits, earlier, subjects, findings)
+    findings.tally["dates used"] += bool(scans)
+    visits = date_by_code(visits, format, request.join_window_days, findings)
+    visits = _with_ages(visits, format, request.measures is None, findings)
     if visits.empty:
-        findings.raise_problems()
-        raise unreadable(path, "has no visit with an age, or with the dates to work one out.")
+        return visits, scans, subjects, pd.DataFrame()
     visits = in_order(visits)
     findings.count("people with no dated visit", people=len(subjects) - people_in(visits))
+    first_visits = _first_visits(visits, subjects) if request.for_training else pd.DataFrame()
+    add_outcomes(visits, format, findings)
+    for name in visits.columns.intersection(TRAITS):  # often written on a person's first row alone
+        if visits[name].hasnans:
+            visits[name] = visits[name].groupby(visits[PERSON]).ffill()
     if scans:
         visits["subject"] = subjects.take(visits[PERSON].to_numpy())
-    return visits, scans, pd.Index(subjects)
+    return visits.drop(columns=_STATED_AGE, errors="ignore"), scans, subjects, first_visits
 
 
-def _with_ids(frame: pd.DataFrame, findings: Findings) -> pd.DataFrame:
-    nameless = frame["subject"].isna()
-    if not nameless.any():
-        return frame
-    empty = frame[nameless].drop(columns=PLACE).isna().all(axis=1)
-    findings.count("rows with nothing to read", visits=empty.sum())
-    places = frame.loc[empty.index[~empty], PLACE].to_numpy()
-    findings.refuse(places, "has no id. Every row needs its person's id.", "subject")
-    return frame[~nameless]
+def _ages(
+    visits: pd.DataFrame, earlier: pd.DataFrame | None, subjects: pd.Index, findings: Findings
+) -> pd.Series:
+    """An export of new visits alone may count from a baseline that only an earlier one holds."""
+    if earlier is None or earlier.columns.empty:
+        return visit_ages(visits, findings)
+    first = earlier.reindex(subjects).reset_index(drop=True)
+    for name in first.columns.intersection(PERSON_TIMES):
+        known = visits[PERSON].map(first[name])
+        visits[name] = visits[name].fillna(known) if name in visits else known
+    times = visits.filter([PERSON, *PERSON_TIMES, *VISIT_TIMES, OFFSET, "visit"])
+    first = first.dropna(how="all").rename_axis(PERSON).reset_index().filter(times.columns)
+    both = pd.concat([times, first], ignore_index=True)
+    return visit_ages(both, findings)[: len(visits)]
 
 
-def _with_ages(visits: pd.DataFrame, format: Format, findings: Findings) -> pd.DataFrame:
+def _first_visits(visits: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:
+    times = visits.filter([*PERSON_TIMES, "rounded_age", "date", OFFSET])
+    if times.columns.empty:
+        return pd.DataFrame()
+    person = visits[PERSON].to_numpy()
+    starts = np.flatnonzero(np.diff(person, prepend=-1))
+    if _STATED_AGE in visits:
+        times = times.assign(age=visits[_STATED_AGE])
+    return times.iloc[starts].set_axis(subjects.take(person[starts]))
+
+
+def _with_ages(
+    visits: pd.DataFrame, format: Format, any_column: bool, findings: Findings
+) -> pd.DataFrame:
+    """The rows that have an age, with what the others say about their person."""
     age, places = visits["age"].to_numpy(), visits[PLACE].to_numpy()
-    possible = possible_ages(visits, findings)
-    if "death_age" in visits:
-        # An age at death is often in whole years.
-        late = age >= visits["death_age"].to_numpy() + 1
-        findings.refuse(places[late], "is before this visit's age. Correct one.", "death_age")
-    undated = np.isnan(age)
+    possible, undated = possible_ages(visits, format, findings), np.isnan(age)
+    findings.tally.update(dated=int(possible.sum()), young=int((age < format.min_age).sum()))
     if possible.all():
         return visits
+    facts = visits[undated]
+    for name in visits.columns.intersection([*TRAITS, "site", *covariates_of(visits)]):
+        given = facts[name].groupby(facts[PERSON]).first()
+        visits[name] = visits[name].fillna(visits[PERSON].map(given).astype(visits[name].dtype))
+    for name in measures_of(visits) if any_column else ():
+        owners = facts.loc[facts[name].notna(), PERSON]
+        is_familiar = name in format.measures or possible_range(name)
+        if not is_familiar and 0 < len(owners) == visits[name].count() and owners.is_unique:
+            findings.leave(name, ONCE_A_PERSON)
+            visits = visits.drop(columns=name)
     content = visits.columns.intersection([*measures_of(visits), "diagnosis"])
     lost = undated & visits[content].notna().any(axis=1).to_numpy()
+    findings.tally["undated"] += int((lost | ~(possible | undated)).sum())
     if format.undated == "refuse":
         explained = np.isin(places, findings.refused(*VISIT_TIMES, *PERSON_TIMES))
         findings.refuse(
             places[lost & ~explained],
-            "has no age, nor a date with a birth date, nor an offset with a baseline age. "
-            "Fill it in, or remove the row.",
+            f"has no age. {how_to_date(format, findings)}",
             next((name for name in VISIT_TIMES if name in findings.headers), ""),
         )
-
-    findings.count("rows with nothing to read", visits=(undated & ~lost).sum())
+    findings.count("rows that only describe a person, or are empty", visits=(undated & ~lost).sum())
     findings.count("rows with no age", visits=lost.sum())
     return visits[possible]

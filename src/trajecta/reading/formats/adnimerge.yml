@@ -21,7 +21,7 @@ columns:
       MCI to Dementia: Dementia
       Dementia to MCI: MCI
       Dementia to NL: CN
-  sex: PTGENDER
+  sex: {from: PTGENDER, labels: {1: M, 2: F}}
   education: PTEDUCAT
   apoe4: APOE4
   site: SITE
@@ -44,6 +44,10 @@ measures:
   abeta: ABETA
   tau: TAU
   ptau: PTAU
+  fdg: FDG
+  av45: AV45
+  logical_memory_delayed: LDELTOTAL
+  trailb: TRABSCOR
 other_measures: none
 missing: [-4, -1]
 signed: [Years_bl, RAVLT_perc_forgetting, RAVLT_forgetting, RAVLT_learning, mPACCdigit, mPACCtrailsB]

@@ -2,26 +2,34 @@
 version: 1
 columns:
   subject:
-    [subject, subject_id, participant_id, participant, patient_id, patient, person_id, fsid-base, id]
-  visit: [visit, visit_id, visit_code, session_id, session, wave]
+    [subject, subject_id, participant_id, participant, patient_id, patient, person_id, fsid-base, id,
+     record_id]
+  visit: [visit, visit_id, visit_code, session_id, session, wave, redcap_event_name, event_name]
   scan: [scan_id, fsid]
-  age: [age, age_years, age_at_visit, visit_age]
+  age: [age, age_years, age_at_visit, visit_age, age_at_session]
   baseline_age: [baseline_age, age_at_baseline]
   years: [years, years_since_baseline]
   months: [months, months_since_baseline]
+  weeks: [weeks, weeks_since_baseline, week]
   days: [days, days_since_baseline]
+  year: year
+  month: month
+  day: day
   date: [date, visit_date, exam_date, date_of_visit, scan_date]
   birth_date: [birth_date, date_of_birth, dob, birth_year]
   diagnosis: [diagnosis, dx]
   sex:
-    - {from: [sex, gender], labels: {other: null, u: null}}
+    - from: [sex, gender]
+      labels: {o: null, other: null, u: null, x: null, intersex: null, non-binary: null}
     - {from: male, labels: {1: M, 0: F}}
     - {from: female, labels: {1: F, 0: M}}
-  education: [education, education_years, educ]
+  education: [education, education_years, years_of_education, educ]
   apoe4: apoe4
   site: site
   scanner: {from: [scanner, field_strength, freesurfer_version], combine: join}
   event_age: event_age
-  death_age: death_age
+  death_age: [death_age, age_at_death]
+  death_date: [death_date, date_of_death, dod]
   followup_age: followup_age
-  alive_age: alive_age
+  alive_age: [alive_age, last_contact_age, age_at_last_contact]
+  alive_date: [alive_date, last_contact_date, date_of_last_contact]
