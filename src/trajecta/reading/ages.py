@@ -48,7 +48,7 @@ def _add_date(frame: pd.DataFrame) -> None:
     parts = pd.DataFrame({"year": year, "month": month.fillna(7), "day": day})
     dates = pd.to_datetime(parts.fillna(0).clip(0, 9999), errors="coerce")
     frame["date"] = (dates - pd.Timestamp(0)).dt.days.astype(float) + EPOCH
-    for part in frame.columns.intersection(DATE_PARTS):
+    for part in frame.columns.intersection([*DATE_PARTS]):
         del frame[part]
 
 

@@ -97,7 +97,7 @@ def merge_export(earlier: Cohort, later: Cohort) -> tuple[Cohort, Changes]:
         ),
         FlowStep("in the cohort", people, len(visits)),
     )
-    labels = visits.select_dtypes("str").columns.drop("subject")
+    labels = [name for name in columns[1:] if visits[name].dtype.kind != "f"]
     merged = replace(
         earlier,
         visits=visits.astype(dict.fromkeys(labels, "category")),
@@ -139,18 +139,18 @@ def _require_one_study(earlier: Cohort, later: Cohort) -> None:
 
 def _as_text(cohort: Cohort) -> pd.DataFrame:
     visits = cohort.visits
-    names = {*visits.select_dtypes("category"), *visits.columns.intersection(TEXT_COLUMNS)}
+    names = {*visits.select_dtypes("category"), *visits.columns.intersection([*TEXT_COLUMNS])}
     return visits.astype(dict.fromkeys(names, "str"))
 
 
 def _same_visits(old: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
     left = new[["subject", "age"]].sort_values("age")
     right = old[["subject", "age"]].assign(row=old.index, then=old["age"]).sort_values("age")
-    found = pd.merge_asof(
-        left, right, on="age", by="subject", direction="nearest", tolerance=MAX_SHIFT_YEARS
-    ).set_index(left.index)
-    nearest_first = found.loc[(found["age"] - found["then"]).abs().sort_values().index, "row"]
-    return nearest_first.mask(nearest_first.duplicated()).fillna(-1).astype(int).sort_index()
+    found = pd.merge_asof(left, right, on="age", by="subject", direction="nearest")
+    found = found.set_index(left.index)
+    shift = (found["age"] - found["then"]).abs().sort_values()
+    row: pd.Series = found["row"].reindex(shift.index).where(shift <= MAX_SHIFT_YEARS)
+    return row.mask(row.duplicated()).fillna(-1).astype(int).sort_index()
 
 
 def _carry_facts(visits: pd.DataFrame, old: pd.DataFrame, new: pd.DataFrame) -> None:
@@ -161,9 +161,9 @@ def _carry_facts(visits: pd.DataFrame, old: pd.DataFrame, new: pd.DataFrame) -> 
         now = now.combine_first(was.drop(columns=new.columns, errors="ignore")).loc[now.index]
         stated = now[_by_person(new, list(pair)).notna().any(axis=1)]
         latest = pd.concat([was.drop(stated.index, errors="ignore"), stated])
-        for name in visits.columns.intersection(pair):
+        for name in visits.columns.intersection([*pair]):
             visits[name] = visits["subject"].map(latest[name]).astype(float)
-    for name in visits.columns.intersection(TRAITS):
+    for name in visits.columns.intersection([*TRAITS]):
         visits[name] = visits[name].groupby(visits["subject"]).ffill()
 
 

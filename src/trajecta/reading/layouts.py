@@ -52,19 +52,20 @@ def layouts(tables: Iterable[Table], format: Format) -> list[Layout]:
     return [_layout(group, format) for group in alike.values()]
 
 
-def stray_waves(layout: Layout, used: Set[str], any_column: bool) -> list[str]:
+def stray_waves(layout: Layout, format: Format, used: Set[str], any_column: bool) -> list[str]:
     """The headers, such as mmse_2, that look like a wave of a column and that no time goes with.
 
     Only the keys in `used` count as such columns, unless `any_column` may.
     """
-    families = defaultdict(list)
+    families, times = defaultdict(list), format.keys(VISIT_TIMES)
     for key, header in layout.headers.items():
         name = _ending_last(canonical_name(header))
         match = _ENDING.fullmatch(name)
-        if match and key not in used and not _REPEAT.fullmatch(match[2]):
+        is_one_number = match and (match[1][-1] + match[2]).isdigit()  # as in ptau181
+        if match and key not in used and not is_one_number and not _REPEAT.fullmatch(match[2]):
             stem = header_key(match[1])
             is_known = stem in used or (any_column and possible_range(match[1]))
-            if is_known or (any_column and match[2].startswith("_")):
+            if stem not in times and (is_known or (any_column and match[2].startswith("_"))):
                 families[stem].append((header, match[2], is_known))
     stray = []
     for stem, members in families.items():

@@ -163,7 +163,7 @@ def format_from(entries: dict[str, Any]) -> Format:
         taken = {key for name in own for column in columns.get(name, ()) for key in column.keys}
         for name in columns.keys() - own.keys():
             columns[name] = tuple(each for each in columns[name] if taken.isdisjoint(each.keys))
-    spelled_out = entries | {"columns": columns}
+    spelled_out: dict[str, Any] = entries | {"columns": columns}
     for section in ("measures", "covariates"):
         named = _section(entries, section).items()
         spelled_out[section] = {canonical_name(str(name)): _choices(raw) for name, raw in named}

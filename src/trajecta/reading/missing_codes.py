@@ -31,7 +31,7 @@ MAX_SHORT_SCALE = 10  # such a scale may well go down to -1, -2 or -3
 
 def extremes_of(values: Floats, places: Ints) -> Extremes:
     """The usual codes at either end of `values`, and the range of what lies between them."""
-    codes = {}
+    codes: dict[float, Ints] = {}
     while True:
         low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
         if not (found := USUAL_CODES & {low, high}):

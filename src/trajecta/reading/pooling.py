@@ -103,7 +103,9 @@ def pool(studies: Sequence[Exports]) -> Cohort:
         raise UserError(f"Ids in {first.study} already start with a later study's name. Rename it.")
     reserved = [name for name in RESERVED_COLUMNS if name in visits]
     kinds = {name: kind for cohort in cohorts for name, kind in _kinds(cohort).items()}
-    labels = [name for name in visits if name in TEXT_COLUMNS[1:] or kinds.get(name) == "category"]
+    labels = [
+        name for name in visits.columns if name in TEXT_COLUMNS[1:] or kinds.get(name) == "category"
+    ]
     steps = (
         replace(step, what=f"{cohort.study}: {step.what}")
         for cohort in cohorts

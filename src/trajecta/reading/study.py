@@ -112,7 +112,9 @@ class Study:
         simulated = subjects.str.startswith(SIMULATED_PREFIX).all()
         findings.tally.update(people=people_in(rows), visits=len(rows), real=not simulated)
         for name in self._labels.keys() & set(rows.columns):
-            self._labels[name].update(rows[name].value_counts().to_dict())
+            self._labels[name].update(
+                {str(label): n for label, n in rows[name].value_counts().items()}
+            )
         return People(rows, subjects, measures, first_visits)
 
     def raise_problems(self) -> None:

@@ -144,9 +144,9 @@ class Reader:
     def _note_stray_waves(
         self, layout: Layout, plan: dict[str, Column], unasked: list[str]
     ) -> None:
-        used = {key for name in plan.keys() - {*unasked, *VISIT_TIMES} for key in plan[name].keys}
+        used = {key for name in plan.keys() - set(unasked) for key in plan[name].keys}
         used |= set(map(header_key, ["diagnosis", "dx", *(self.wanted or ())]))
-        stray = stray_waves(layout, used, self.wanted is None)
+        stray = stray_waves(layout, self.format, used, self.wanted is None)
         if stray and layout.waves:
             refuse_stray_waves(layout.path, stray, self.findings)
         elif stray:

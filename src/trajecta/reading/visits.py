@@ -55,7 +55,9 @@ def dated_visits(
     findings.count("people with no dated visit", people=len(subjects) - people_in(visits))
     first_visits = _first_visits(visits, subjects) if request.for_training else pd.DataFrame()
     add_outcomes(visits, format, findings)
-    for name in visits.columns.intersection(TRAITS):  # often written on a person's first row alone
+    for name in visits.columns.intersection(
+        [*TRAITS]
+    ):  # often written on a person's first row alone
         if visits[name].hasnans:
             visits[name] = visits[name].groupby(visits[PERSON]).ffill()
     if scans:
@@ -70,7 +72,7 @@ def _ages(
     if earlier is None or earlier.columns.empty:
         return visit_ages(visits, findings)
     first = earlier.reindex(subjects).reset_index(drop=True)
-    for name in first.columns.intersection(PERSON_TIMES):
+    for name in first.columns.intersection([*PERSON_TIMES]):
         known = visits[PERSON].map(first[name])
         visits[name] = visits[name].fillna(known) if name in visits else known
     times = visits.filter([PERSON, *PERSON_TIMES, *VISIT_TIMES, OFFSET, "visit"])
