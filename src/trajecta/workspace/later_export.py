@@ -13,7 +13,7 @@ from trajecta.reading.pooling import Exports, pool, read_studies, with_export
 from trajecta.registry.data_sets import RAW, data_paths
 from trajecta.workspace.configuration import read_configuration
 from trajecta.workspace.first_study import by_name, source_for
-from trajecta.workspace.scaffold import _copy as copy_contents
+from trajecta.workspace.scaffold import copy_contents
 from trajecta.workspace.yaml_files import editing, replace_section
 
 EXPORTS = "export-{}"  # the folder, in the raw data, of each later export's files
