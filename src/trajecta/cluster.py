@@ -1,4 +1,8 @@
-"""Jobs on a Dask cluster."""
+"""Jobs on a Dask cluster.
+
+joblib's Dask backend would be shorter, but it scatters arrays, which are lost with their worker,
+lets workers log errors that may quote patients' values, and accepts workers with other software.
+"""
 
 import io
 import pickle
@@ -31,7 +35,7 @@ _one_job_at_a_time = threading.Lock()
 def run_on_cluster(
     address: str, work: Callable[[Any], Any], jobs: Sequence[Any]
 ) -> Generator[Any, None, None]:
-    """Each job's result, in order. What a lost worker held or was doing is done again."""
+    """Yield each job's result, in order. The work of a worker that is lost is done again."""
     packed = [_pack(partial(work, job)) for job in jobs]
     uses = Counter(key for _, large in packed for key in large)
     shared = {key: part for _, large in packed for key, part in large.items() if uses[key] > 1}
@@ -60,7 +64,7 @@ def run_on_cluster(
 
 @cache
 def installation() -> dict[str, str]:
-    """What must be the same on a worker for its results to be this machine's."""
+    """The versions that a worker must share with this machine to give the same results."""
     releases = {name: version(name).partition("+")[0] for name in NUMERICAL_LIBRARIES}
     return {"trajecta": source_digest(PACKAGE)[:12], **releases}
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -93,17 +94,20 @@ def _check_out(registry: Registry, version: Version, code: dict[str, Any], scrat
 
 
 def _choose_code(code: dict[str, Any], scratch: Path) -> tuple[str | None, list[str]]:
-    """Set `scratch` up to run the recorded code if git has it, and else the installed code.
+    """Set `scratch` up to run the installed code, unless that differs and git has the recorded.
 
     Returns the release that is needed if neither is the recorded one, and what else differs.
     """
     recorded, installed = code["trajecta"], describe_environment()
     needed, differences = None, []
-    if not (scratch / "src" / PACKAGE.name).is_dir():
+    source = scratch / "src" / PACKAGE.name
+    is_installed = recorded["source"] == installed["trajecta"]["source"]
+    if is_installed or not source.is_dir():
         upgrade_workspace(scratch)
-        (scratch / "src").mkdir(exist_ok=True)
-        (scratch / "src" / PACKAGE.name).symlink_to(PACKAGE)
-        if recorded["source"] != installed["trajecta"]["source"]:
+        shutil.rmtree(source, ignore_errors=True)
+        source.parent.mkdir(exist_ok=True)
+        source.symlink_to(PACKAGE)
+        if not is_installed:
             needed = f"Trajecta {recorded['version']} (source digest {recorded['source'][:12]})"
             differences.append(f"Trajecta's code is not that of the run ({recorded['version']})")
     now = installed["packages"]

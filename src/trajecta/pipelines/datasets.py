@@ -68,6 +68,8 @@ class FolderDataset(_OnDisk[Path]):
 
 
 class BytesDataset(_OnDisk[bytes]):
+    """One file of any kind. kedro-datasets has a data set for text, and none for bytes."""
+
     def load(self) -> bytes:
         return self._path.read_bytes()
 
@@ -123,7 +125,7 @@ class CandidatesDataset(_Trained[dict[str, "Candidate"]]):
 
 
 class LeaderboardsDataset(_OnDisk[dict[str, "Leaderboard"]]):
-    """By task."""
+    """Each task's leaderboard, by the task's name."""
 
     def load(self) -> dict[str, "Leaderboard"]:
         from trajecta.training.storage import load_leaderboard

@@ -1,4 +1,4 @@
-"""What holds for every `kedro run`, however it was started."""
+"""Checks on the configuration, and plain error messages, for every `kedro run`."""
 
 import sys
 from typing import NoReturn

@@ -17,7 +17,7 @@ SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src", FAMILIES)
 
 
 def describe_code(workspace: Path) -> tuple[dict[str, Any], bytes]:
-    """The code's part of a lineage, and the uncommitted change as a patch."""
+    """The workspace's commit and the installed software, and any uncommitted change as a patch."""
     commit = git(workspace, "rev-parse", "--verify", "HEAD").decode().strip() or None
     patch = _uncommitted(workspace) if commit else b""
     return {

@@ -30,7 +30,7 @@ class RunRecord:
 
 
 def start_run(registry: Registry, record: RunRecord) -> str:
-    """Log the record as one run, resuming the run that already began to log it."""
+    """Log the record as an MLflow run and return its id. An interrupted run is resumed."""
     digests = {bundle.digest: label for label, bundle in record.bundles.items()}
     content = sha256(json.dumps([digests, record.lineage], sort_keys=True).encode()).hexdigest()
     parameters = {

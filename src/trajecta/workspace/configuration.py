@@ -72,6 +72,7 @@ def read_configuration(workspace: Path, environment: str = "base") -> dict[str, 
 
 
 def model_names(workspace: Path) -> list[str]:
+    """The names under `models:`, once the top level of the parameters has been checked."""
     parameters = read_configuration(workspace)["parameters"]
     return list(_Outline.parse(parameters, "parameters").models)
 

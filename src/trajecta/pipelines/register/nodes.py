@@ -16,7 +16,10 @@ def register_models(
     model_cards: dict[str, bytes],
     *memories: Bundle,
 ) -> dict[str, dict[str, Any]]:
-    """The only node that talks to MLflow, so a pipeline run is one MLflow run under any runner."""
+    """Log the run to MLflow, and register each task's best model and the simulators.
+
+    No other node talks to MLflow, so a pipeline run is one MLflow run under any runner.
+    """
     from trajecta.registry.registration import CARDS, register_run
     from trajecta.registry.store import Registry
 
