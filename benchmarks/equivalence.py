@@ -5,10 +5,14 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import best_seconds, fresh_seed, print_table
 from tests.memory.equivalence import plain
-from trajecta.memory.equivalence import Simulation, simulate
-from trajecta.memory.equivalence.design import Search, search_designs
+from trajecta.memory import fit_equivalence
+from trajecta.memory.equivalence import AgentSettings, simulate
+from trajecta.memory.equivalence.design import DesignOptions, search_designs
+from trajecta.memory.equivalence.likelihood import Likelihood
+from trajecta.memory.equivalence.parameters import agent_parameters
+from trajecta.memory.equivalence.recording import simulate_responses
 
 WIDE = {
     "classes": 6,
@@ -27,7 +31,7 @@ CASES = {
 
 
 def compare(name):
-    settings = Simulation(**CASES[name])
+    settings = AgentSettings(**CASES[name])
     blocks, accuracy = plain.simulate(settings)
     population = simulate(settings, threads=1)
     np.testing.assert_array_equal(population.blocks, blocks)
@@ -44,9 +48,36 @@ def compare_all():
     print_table("Equivalence agents: training and test, one thread", header, rows)
 
 
+def compare_likelihood(protocol, participants):
+    settings = AgentSettings(protocol=protocol, agents=participants, seed=fresh_seed())
+    responses, parameters = simulate_responses(settings), agent_parameters(settings)
+    likelihood = Likelihood(responses, settings)
+    np.testing.assert_allclose(likelihood(parameters), plain.log_likelihood(responses, settings))
+    slow = best_seconds(lambda: plain.log_likelihood(responses, settings))
+    fast = best_seconds(lambda: likelihood(parameters), repeats=20)
+    return protocol, participants, 1e3 * slow, 1e3 * fast, slow / fast
+
+
+def time_fit(participants):
+    trials = simulate(AgentSettings(agents=participants, seed=fresh_seed())).trials()
+    seconds = best_seconds(lambda: fit_equivalence(trials, "spencer_chase"), repeats=1)
+    return participants, f"{len(trials):,}", seconds
+
+
+def compare_fitting():
+    cases = [("spencer_chase", 1), ("spencer_chase", 40), ("spencer_chase", 400), ("devany", 40)]
+    with threadpool_limits(1):
+        rows = [compare_likelihood(*case) for case in cases]
+        header = ["Protocol", "Participants", "Plain NumPy, ms", "Trajecta, ms", "Ratio"]
+        print_table("The likelihood of participants' choices", header, rows)
+        time_fit(3)  # loads the kernels
+        header = ["Participants", "Trials", "CPU seconds"]
+        print_table("A whole fit, four methods", header, map(time_fit, (40, 400)))
+
+
 def time_design():
     seconds = best_seconds(
-        lambda: search_designs(Simulation(agents=100), Search()), 1, time.perf_counter
+        lambda: search_designs(AgentSettings(agents=100), DesignOptions()), 1, time.perf_counter
     )
     header = ["Structures", "Agents a structure", "Seconds, with confirmation"]
     print_table("Design search, every core", header, [["23,040", 100, seconds]])
@@ -54,4 +85,5 @@ def time_design():
 
 if __name__ == "__main__":
     compare_all()
+    compare_fitting()
     time_design()

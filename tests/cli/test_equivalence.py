@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -7,8 +8,8 @@ from joblib import parallel_config
 from trajecta.cli.equivalence import PARAMETERS, design
 from trajecta.cli.main import main
 from trajecta.memory import simulate_equivalence
-from trajecta.memory.equivalence import Simulation
-from trajecta.memory.equivalence.design import Search
+from trajecta.memory.equivalence import AgentSettings
+from trajecta.memory.equivalence.design import DesignOptions
 
 
 @pytest.fixture
@@ -25,9 +26,11 @@ def run(tmp_path, monkeypatch):
 
 
 def test_the_options_are_the_library_parameters():
-    defaults = Simulation().model_dump(exclude={"protocol", "agents"})
+    defaults = AgentSettings().model_dump(exclude={"protocol", "agents", "spread"})
     assert {name: default for name, (default, _) in PARAMETERS.items()} == defaults
-    assert dict(Search()).items() <= {each.name: each.default for each in design.params}.items()
+    assert (
+        dict(DesignOptions()).items() <= {each.name: each.default for each in design.params}.items()
+    )
 
 
 def test_a_protocol_is_copied_simulated_saved_and_asked(run, tmp_path):
@@ -40,6 +43,25 @@ def test_a_protocol_is_copied_simulated_saved_and_asked(run, tmp_path):
     answer = run("trial B1 C1 C2 --model agents --json")
     expected = population.probabilities("B1", ["C1", "C2"]).mean(axis=0)
     assert answer["probabilities"] == pytest.approx(expected)
+
+
+def test_trials_are_written_fitted_saved_and_designed_for(run, tmp_path):
+    run("simulate sidman_tailby --agents 10 --trials a.csv --group controls --spread beta_h=0.4")
+    run("simulate sidman_tailby --agents 10 --trials b.csv --group patients --beta-t 2 --seed 1")
+    printed = run("fit a.csv b.csv --protocol sidman_tailby --method directed --fix alpha=0.05")
+    assert re.search(r"controls - patients +beta_t .* yes", printed)
+    assert "patients_agent_10" in printed
+
+    fit = run("fit a.csv --protocol sidman_tailby --out fitted --plot fit.png --json")
+    assert fit["group"]["beta_h"]["low"] < 0.1 < fit["group"]["beta_h"]["high"]
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+    assert run("trial D1 B1 B2 B3 --model fitted --json")["probabilities"][0] > 0.7
+    used = run("design --model fitted --gamma 0 --confirm-agents 20 --json")["parameters"]
+    assert (used["protocol"], used["method"], used["gamma"]) == ("sidman_tailby", fit["method"], 0)
+    assert used["beta_h"] == fit["group"]["beta_h"]["estimate"]
+    assert used["spread"]["beta_h"] == fit["group"]["beta_h"]["spread"] > 0.1
+    assert "not among the stimuli of devany" in run("fit a.csv --protocol devany", status=2)
+    assert "'alpha'" in run("fit a.csv --protocol sidman_tailby --fix alfa=0", status=2)
 
 
 def test_no_mastery_is_a_result(run):

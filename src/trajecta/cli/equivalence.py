@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER
 from trajecta.cli.output import json_option, show, table
@@ -22,9 +23,26 @@ PARAMETERS = {
     "theta": (1.0, "Memory sharpness, for max_product and absorbing."),
     "max_blocks": (500, "An agent's attempts at one stage."),
 }
+TABLE = click.Path(exists=True, path_type=Path)
+
+
+def _assignments(_context: object, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    pairs = [text.partition("=") for text in texts]
+    if not all(value for _, _, value in pairs):
+        raise UserError(f"--{option.name} takes a name and a value, as in beta_h=0.2.")
+    return {name.strip().replace("-", "_"): value for name, _, value in pairs}
+
+
+def assignments_option(name: str, text: str) -> Any:
+    return click.option(name, multiple=True, metavar="NAME=VALUE", callback=_assignments, help=text)
 
 
 def simulation_options(command: Any) -> Any:
+    command = assignments_option("--spread", "A parameter's SD between agents. Repeatable.")(
+        command
+    )
+    text = "Start from the protocol and parameters of saved agents: a name or a bundle folder."
+    command = click.option("--model", "ref", help=text)(command)
     for name, (default, text) in reversed(PARAMETERS.items()):
         command = click.option(f"--{name.replace('_', '-')}", default=default, help=text)(command)
     return click.argument("protocol", default="spencer_chase")(json_option(command))
@@ -55,7 +73,16 @@ def protocols(name: str | None, as_json: bool) -> None:
 @simulation_options
 @click.option("--plot", type=OUTPUT_FILE, help="Draw the results in this PNG file.")
 @click.option("--out", type=OUTPUT_FOLDER, help="Save the tested agents as a bundle.")
-def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: Any) -> None:
+@click.option("--trials", type=OUTPUT_FILE, help="Write every agent's responses to this CSV file.")
+@click.option("--group", default="", help="Name the agents' group in that file.")
+def simulate(
+    plot: Path | None,
+    out: Path | None,
+    trials: Path | None,
+    group: str,
+    as_json: bool,
+    **parameters: Any,
+) -> None:
     """Train agents on a protocol, and test every relation."""
     from tqdm import tqdm
 
@@ -66,6 +93,10 @@ def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: A
     with tqdm(desc="agents", total=settings.agents, disable=None, leave=False, delay=1) as bar:
         population = simulation.simulate(settings, bar.update)
     summary = summarise(population)
+    if trials:
+        from trajecta.cohort.writing import write_csv
+
+        write_csv(population.trials(group), trials)
     if out:
         from trajecta.memory.equivalence.bundle import bundle_population
 
@@ -78,16 +109,41 @@ def simulate(plot: Path | None, out: Path | None, as_json: bool, **parameters: A
 
 
 @equivalence.command()
+@click.argument("trials", nargs=-1, required=True, type=TABLE)
+@click.option("--protocol", required=True, help="The protocol that the participants followed.")
+@click.option("--method", help="Fit this method alone.  [default: compare the four]")
+@assignments_option("--fix", "Hold a parameter at a value. Repeatable.")
+@click.option("--groups", type=TABLE, help="A table of participant and group.")
+@click.option("--only", metavar="GROUP", help="Fit this group alone.")
+@click.option("--plot", type=OUTPUT_FILE, help="Draw agents over participants in this PNG file.")
+@click.option("--out", type=OUTPUT_FOLDER, help="Save agents like the participants as a bundle.")
+@click.option("--name", default="fitted_agents", help="The saved model's name.")
+@json_option
+def fit(plot: Path | None, out: Path | None, name: str, as_json: bool, **given: Any) -> None:
+    """Estimate the agent's parameters from participants' TRIALS: tables, or folders of them."""
+    from trajecta.memory.equivalence.fitting import fit_equivalence
+    from trajecta.registry.code import describe_code
+
+    result = fit_equivalence(**given)
+    if out:
+        result.save(out, name, describe_code(Path.cwd())[0])
+    if plot:
+        plot.write_bytes(result.plot())
+    summary = result.summary()
+    show(summary, _describe_fit(summary), as_json)
+
+
+@equivalence.command()
 @click.argument("sample")
 @click.argument("comparisons", nargs=-1, required=True)
 @click.option("--model", "ref", default="equivalence_agents", help="A name or a bundle folder.")
 @json_option
 def trial(sample: str, comparisons: tuple[str, ...], ref: str, as_json: bool) -> None:
     """Give trained agents one test trial, such as A1 G1 G2 G3."""
-    from trajecta.memory.equivalence.bundle import BundledAgents, Trial
+    from trajecta.memory.equivalence.bundle import BundledAgents, MatchingTrial
     from trajecta.registry.refs import open_model
 
-    asked = Trial.parse({"sample": sample, "comparisons": comparisons}, "trial")
+    asked = MatchingTrial.parse({"sample": sample, "comparisons": comparisons}, "trial")
     (answer,) = BundledAgents(open_model(ref)).choose([asked])
     rows = zip(comparisons, answer["probabilities"], map(_span, answer["intervals"]), strict=True)
     show(answer, table(["comparison", "probability", "95% interval"], rows), as_json)
@@ -100,7 +156,7 @@ def trial(sample: str, comparisons: tuple[str, ...], ref: str, as_json: bool) ->
 @click.option("--plot", type=OUTPUT_FILE, help="Draw the heat maps in this PNG file.")
 def sweep(vary: tuple[str, ...], plot: Path | None, as_json: bool, **parameters: Any) -> None:
     """Simulate every combination of some parameters' values."""
-    from trajecta.memory.equivalence import experiments, load_protocol
+    from trajecta.memory.equivalence import experiments
 
     values: dict[str, list[str]] = {}
     for text in vary:
@@ -109,8 +165,7 @@ def sweep(vary: tuple[str, ...], plot: Path | None, as_json: bool, **parameters:
         if not items:
             raise UserError(f"--vary takes a name and values, as in alpha=0.05,0.7, not {text!r}.")
         values.setdefault(name.strip().replace("-", "_"), []).extend(items)
-    shared = parameters | {"protocol": load_protocol(parameters["protocol"])}
-    runs = experiments.sweep(shared, experiments.grid(values))
+    runs = experiments.sweep(_chosen(parameters), experiments.grid(values))
     if plot:
         from trajecta.memory.equivalence.plots import plot_sweep
 
@@ -147,10 +202,12 @@ def experiment(number: int, out: Path | None, as_json: bool, **parameters: Any) 
 @click.option("--out", type=OUTPUT_FOLDER, help="Save ranking.csv and best.yml in this folder.")
 def design(out: Path | None, as_json: bool, **parameters: Any) -> None:
     """Rank every training structure for a protocol's schedule, and confirm the leaders."""
-    from trajecta.memory.equivalence.design import Search, search_designs
+    from trajecta.memory.equivalence.design import DesignOptions, search_designs
     from trajecta.memory.equivalence.protocol_files import protocol_text
 
-    search = Search.parse({name: parameters.pop(name) for name in Search.model_fields}, "design")
+    search = DesignOptions.parse(
+        {name: parameters.pop(name) for name in DesignOptions.model_fields}, "design"
+    )
     settings = _settings(parameters)
     if out:
         out.mkdir(parents=True, exist_ok=True)
@@ -180,11 +237,26 @@ def design(out: Path | None, as_json: bool, **parameters: Any) -> None:
     show(result, f"{text}\n\n{table(header, rows)}", as_json)
 
 
-def _settings(parameters: dict[str, Any]) -> Any:
-    from trajecta.memory.equivalence import Simulation, load_protocol
+def _chosen(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, over the parameters of --model, over the defaults."""
+    from trajecta.memory.equivalence import load_protocol
 
-    protocol = load_protocol(parameters["protocol"])
-    return Simulation.parse(parameters | {"protocol": protocol}, "equivalence")
+    if ref := parameters.pop("ref"):
+        from trajecta.memory.equivalence.bundle import bundled_settings
+        from trajecta.registry.refs import open_model
+
+        source = click.get_current_context().get_parameter_source
+        saved = bundled_settings(open_model(ref))
+        spread = saved.get("spread", {}) | parameters["spread"]
+        parameters |= {n: v for n, v in saved.items() if source(n) == ParameterSource.DEFAULT}
+        parameters["spread"] = spread
+    return parameters | {"protocol": load_protocol(parameters["protocol"])}
+
+
+def _settings(parameters: dict[str, Any]) -> Any:
+    from trajecta.memory.equivalence import AgentSettings
+
+    return AgentSettings.parse(_chosen(parameters), "equivalence")
 
 
 def _span(ends: list[float] | None, digits: int = 3) -> str | None:
@@ -197,6 +269,11 @@ def _describe(summary: dict[str, Any]) -> str:
         for row in summary["stages"]
     )
     parts = [summary["outcome"], table(["stage", "mastered", "blocks", "95% interval"], stages)]
+    if summary["tests"]:
+        tests = (
+            [row["stage"], row["accuracy"], _span(row["interval"])] for row in summary["tests"]
+        )
+        parts.append(table(["test", "accuracy", "95% interval"], tests))
     if summary["mastered"]:
         groups = {row["kind"]: row for row in summary["kinds"]}
         groups |= {f"derived, {r['nodal_distance']}-node": r for r in summary["nodal_distances"]}
@@ -209,6 +286,41 @@ def _describe(summary: dict[str, Any]) -> str:
         grid = ([name, *(next(accuracies)["accuracy"] for _ in names)] for name in names)
         parts.append(table(["sample", *names], grid))
     return "\n\n".join(parts)
+
+
+def _describe_fit(fit: dict[str, Any]) -> str:
+    def interval(each: dict[str, Any]) -> str:
+        text = "{estimate:.3g} ({low:.3g} to {high:.3g})".format(**each)
+        return text + " ?" * (not each.get("determined", True))
+
+    people, groups = fit["participants"], {"everyone": fit["group"]} | fit["groups"]
+    rivals = [row["method"] for row in fit["methods"][1:] if not row["ruled_out"]]
+    lines = [f"Fitted {len(people):,} participants with the {fit['method']} method.", *fit["notes"]]
+    if rivals:
+        lines.append(f"These trials cannot tell it from {' or '.join(rivals)}.")
+    if fit["undetermined"]:
+        lines.append(f"These trials cannot determine {' or '.join(fit['undetermined'])}.")
+    lines.append("In brackets are 95% intervals, and ? marks a value that is not determined.")
+    own = [name for name in fit["group"] if name in people[0]]
+    tables = {
+        ("method", "log-likelihood", "AIC behind the best"): [
+            [row["method"], row["log_likelihood"], row["behind_best"]] for row in fit["methods"]
+        ],
+        ("group", "parameter", "median", "spread"): [
+            [label, name, interval(each), each["spread"]]
+            for label, group in groups.items()
+            for name, each in group.items()
+        ],
+        ("groups", "parameter", "difference", "excludes 0"): [
+            [" - ".join(row["groups"]), row["parameter"], interval(row), "yes" * row["differs"]]
+            for row in fit["differences"]
+        ],
+        ("participant", "trials", *own): [
+            [row["participant"], row["trials"], *(interval(row[name]) for name in own)]
+            for row in people
+        ],
+    }
+    return "\n\n".join(["\n".join(lines), *(table(*each) for each in tables.items() if each[1])])
 
 
 def _show_runs(runs: list[Any], as_json: bool) -> None:

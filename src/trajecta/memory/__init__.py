@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trajecta.memory.equivalence import simulate_equivalence
+    from trajecta.memory.equivalence.fitting import fit_equivalence
     from trajecta.memory.tournament.network import TournamentMemory
 
-__all__ = ["TournamentMemory", "simulate_equivalence"]
+__all__ = ["TournamentMemory", "fit_equivalence", "simulate_equivalence"]
 
-_MODULES = {"TournamentMemory": "tournament.network", "simulate_equivalence": "equivalence"}
+_MODULES = {
+    "TournamentMemory": "tournament.network",
+    "simulate_equivalence": "equivalence",
+    "fit_equivalence": "equivalence.fitting",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -102,6 +102,55 @@ def accuracy(weights, settings):
     return np.mean(right, axis=0)
 
 
+def log_likelihood(responses, settings):
+    """Each participant's, with all of them taking their n-th trial at once."""
+    protocol, lengths = responses.protocol, np.diff(responses.starts)
+    is_test = np.array([bool(stage.test) for stage in protocol.stages])
+    delays = np.array([stage.delay or 0 for stage in protocol.stages])
+    h = np.zeros((len(lengths), len(protocol.stimuli), len(protocol.stimuli)))
+    linked, weights, total = np.zeros(h.shape, bool), h.copy(), np.zeros(len(h))
+    stage_before = np.full(len(h), -1)
+    for turn in range(lengths.max()):
+        who = np.flatnonzero(lengths > turn)
+        at = responses.starts[who] + turn
+        stage, sample, shown = (
+            responses.stages[at],
+            responses.samples[at],
+            responses.comparisons[at],
+        )
+        choice, testing, entering = (
+            responses.choices[at],
+            is_test[stage],
+            stage != stage_before[who],
+        )
+        stage_before[who] = stage
+        if entering.any():
+            h[who[entering]] *= ((1 - settings.gamma) ** delays[stage[entering]])[:, None, None]
+        if len(tested := who[entering & testing]):
+            weights[tested] = enhance(transitions(h[tested], settings.beta_h), settings)
+
+        cells = who[:, None], sample[:, None], shown
+        row, place = np.nonzero(~linked[cells] & (shown >= 0) & ~testing[:, None])
+        for link in (sample[row], shown[row, place]), (shown[row, place], sample[row]):
+            h[who[row], *link], linked[who[row], *link] = 1, True
+        scores = settings.beta_h * h[cells]
+        if testing.any():
+            strengths = weights[cells] * (shown >= 0)
+            shares = strengths / np.maximum(strengths.sum(axis=1, keepdims=True), 1e-300)
+            scores[testing] = settings.beta_t * shares[testing]
+        chances, each = softmax(np.where(shown >= 0, scores, -np.inf)), np.arange(len(who))
+        total[who] += np.log(np.where(choice >= 0, chances[each, choice], 1))
+
+        chosen, retention = shown[each, choice], np.ones(len(h))
+        reward = np.where(chosen % protocol.members == sample % protocol.members, 1, -1)
+        reward *= responses.feedback[at] & (choice >= 0)
+        retention[who[~testing]] = 1 - settings.gamma
+        h *= retention[:, None, None]
+        h[who, sample, chosen] += reward
+        h[who, chosen, sample] += settings.k * reward
+    return total
+
+
 def simulate(settings):
     h, blocks = train(settings)
     return blocks, accuracy(enhance(transitions(h, settings.beta_h), settings), settings)

@@ -14,9 +14,9 @@ from trajecta.memory import simulate_equivalence
 from trajecta.memory.equivalence import BUILT_IN
 from trajecta.memory.equivalence.bundle import (
     GRAPH,
-    BoundedSimulation,
+    BoundedSettings,
     BundledAgents,
-    Trial,
+    MatchingTrial,
     bundle_population,
     run_bounded,
 )
@@ -38,6 +38,7 @@ def bundle():
         {"method": "symmetric", "max_blocks": 5},
         {"method": "max_product", "theta": 0.7},
         {"method": "absorbing"},
+        {"spread": {"beta_h": 0.2, "beta_t": 0.5}, "max_blocks": 8},
     ],
 )
 def test_plain_onnxruntime_agrees_with_the_library(parameters):
@@ -59,7 +60,7 @@ def test_plain_onnxruntime_agrees_with_the_library(parameters):
 
 
 def test_trials_are_answered_in_plain_values(bundle):
-    (answer,) = BundledAgents(bundle).choose([Trial(sample="B2", comparisons=["C1", "C2"])])
+    (answer,) = BundledAgents(bundle).choose([MatchingTrial(sample="B2", comparisons=["C1", "C2"])])
     expected = simulate_equivalence("devany", agents=40).probabilities("B2", ["C1", "C2"])
     assert json.loads(json.dumps(answer)) == answer
     assert_allclose(answer["probabilities"], expected.mean(axis=0))
@@ -77,7 +78,7 @@ def test_trials_are_answered_in_plain_values(bundle):
 )
 def test_bad_trials_are_named(bundle, comparisons, count, message):
     with pytest.raises(UserError, match=message):
-        BundledAgents(bundle).choose([Trial(sample="A1", comparisons=comparisons)] * count)
+        BundledAgents(bundle).choose([MatchingTrial(sample="A1", comparisons=comparisons)] * count)
 
 
 def test_other_kinds_and_untested_agents_are_refused():
@@ -89,7 +90,7 @@ def test_other_kinds_and_untested_agents_are_refused():
 
 @pytest.mark.parametrize(("more", "mastered"), [({"protocol": INLINE}, 20), ({"max_blocks": 1}, 0)])
 def test_a_bounded_simulation_gives_json(more, mastered):
-    summary = run_bounded(BoundedSimulation(agents=20, **more), seconds=600)
+    summary = run_bounded(BoundedSettings(agents=20, **more), seconds=600)
     assert json.loads(json.dumps(summary, allow_nan=False))["mastered"] == mastered
 
 
@@ -104,12 +105,12 @@ def test_a_bounded_simulation_gives_json(more, mastered):
 )
 def test_the_service_refuses_paths_and_large_work(asked, message):
     with pytest.raises(UserError, match=message):
-        BoundedSimulation.parse(asked, "request")
+        BoundedSettings.parse(asked, "request")
 
 
 def test_a_simulation_stops_at_its_deadline():
     with pytest.raises(UserError, match="ran past the limit"):
-        run_bounded(BoundedSimulation(agents=10_000, gamma=0.5), seconds=0)
+        run_bounded(BoundedSettings(agents=10_000, gamma=0.5), seconds=0)
 
 
 def test_serving_needs_no_training_library(bundle, tmp_path):
@@ -120,7 +121,8 @@ from pathlib import Path
 sys.modules.update(dict.fromkeys("scipy pandas onnx matplotlib joblib tqdm sklearn torch".split()))
 from trajecta.memory.equivalence.bundle import *
 from trajecta.bundle.store import read_bundle
-BundledAgents(read_bundle(Path(sys.argv[1]))).choose([Trial(sample="A1", comparisons=["B1", "B2"])])
-print(run_bounded(BoundedSimulation(agents=3), seconds=600)["mastered"])
+agents = BundledAgents(read_bundle(Path(sys.argv[1])))
+agents.choose([MatchingTrial(sample="A1", comparisons=["B1", "B2"])])
+print(run_bounded(BoundedSettings(agents=3), seconds=600)["mastered"])
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "3\n"

@@ -4,7 +4,7 @@ from joblib import parallel_config
 
 from trajecta.errors import UserError
 from trajecta.memory import simulate_equivalence
-from trajecta.memory.equivalence import Simulation, design
+from trajecta.memory.equivalence import AgentSettings, design
 from trajecta.memory.equivalence.summary import summarise
 
 
@@ -16,10 +16,13 @@ def test_the_count_of_structures_follows_appendix_b():
 
 @pytest.mark.parametrize(
     "parameters",
-    [{"k": 0.4, "max_blocks": 6}, {"protocol": "spencer_chase_mto", "method": "symmetric"}],
+    [
+        {"k": 0.4, "max_blocks": 6, "spread": {"beta_h": 0.2, "beta_t": 0.3}},
+        {"protocol": "spencer_chase_mto", "method": "symmetric"},
+    ],
 )
 def test_training_once_equals_training_on_each_structure(parameters, monkeypatch):
-    settings = Simulation(agents=140, **parameters)
+    settings = AgentSettings(agents=140, **parameters)
     structures = design.all_structures(7)[::4999]
     monkeypatch.setattr(design, "NETWORKS_PER_JOB", 300)
     with parallel_config(backend="sequential"):
@@ -36,8 +39,8 @@ def test_training_once_equals_training_on_each_structure(parameters, monkeypatch
 
 @pytest.mark.parametrize("criterion", ["mean", "weakest"])
 def test_leaders_are_confirmed_on_the_next_seed(criterion):
-    search = design.Search(criterion=criterion, leaders=3, confirm_agents=2000)
-    found = design.search_designs(Simulation(protocol="sidman_tailby", agents=30), search)
+    search = design.DesignOptions(criterion=criterion, leaders=3, confirm_agents=2000)
+    found = design.search_designs(AgentSettings(protocol="sidman_tailby", agents=30), search)
     assert len(found.ranking) == 24
     for rows in found.ranking, found.confirmed:
         assert (np.diff([row[criterion] for row in rows]) <= 0).all()
@@ -64,4 +67,4 @@ def chain(categories, trials_per_pair):
 )
 def test_searches_that_cannot_run_are_refused(parameters, message):
     with pytest.raises(UserError, match=message):
-        design.search_designs(Simulation(**parameters), design.Search())
+        design.search_designs(AgentSettings(**parameters), design.DesignOptions())

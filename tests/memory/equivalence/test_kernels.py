@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import shortest_path
 from tests.memory.equivalence import plain
 from trajecta.errors import UserError
 from trajecta.memory import simulate_equivalence
-from trajecta.memory.equivalence import BUILT_IN, Simulation, simulate
+from trajecta.memory.equivalence import BUILT_IN, AgentSettings, simulate
 from trajecta.memory.equivalence.summary import mean_interval, summarise
 
 
@@ -113,7 +113,7 @@ def test_unconnected_categories_are_at_chance(method):
 
 
 def test_results_depend_on_the_seed_alone():
-    settings = Simulation(protocol="devany", agents=700)
+    settings = AgentSettings(protocol="devany", agents=700)
     with ThreadPoolExecutor(3) as callers:
         first, *others = callers.map(lambda threads: simulate(settings, threads=threads), [1, 2, 5])
     for other in others:

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 
 from trajecta.bundle.store import Bundle, Manifest, make_bundle
 from trajecta.errors import UserError
-from trajecta.memory.equivalence import Population, Protocol, Simulation, simulate
-from trajecta.memory.equivalence.choice import Trials, all_test_trials, choice_probabilities
+from trajecta.memory.equivalence import AgentSettings, Population, Protocol, simulate
+from trajecta.memory.equivalence.choice import TrialArrays, all_test_trials, choice_probabilities
 from trajecta.memory.equivalence.protocol import Label
 from trajecta.memory.equivalence.simulation import worst_case_steps
 from trajecta.memory.equivalence.summary import headline_metrics, mean_interval, summarise
@@ -26,12 +26,12 @@ MAX_SERVED_STEPS = 100_000_000  # for one agent, which cannot be stopped midway:
 MAX_SECONDS = 20.0
 
 
-class Trial(Options):
+class MatchingTrial(Options):
     sample: Label
     comparisons: list[Label] = Field(min_length=2, max_length=50)
 
 
-class BoundedSimulation(Simulation):
+class BoundedSettings(AgentSettings):
     """A simulation small enough for a service to run."""
 
     agents: int = Field(1000, ge=1, le=MAX_SERVED_AGENTS)
@@ -48,7 +48,7 @@ class BoundedSimulation(Simulation):
         return self
 
 
-def run_bounded(settings: BoundedSimulation, seconds: float = MAX_SECONDS) -> dict[str, Any]:
+def run_bounded(settings: BoundedSettings, seconds: float = MAX_SECONDS) -> dict[str, Any]:
     """The summary of a new simulation, which uses one core and is given up after `seconds`."""
     deadline = time.monotonic() + seconds
 
@@ -77,13 +77,13 @@ class BundledAgents:
         protocol = self.protocol
         return {"protocol": protocol.name, "agents": self.agents, "stimuli": protocol.stimuli}
 
-    def choose(self, trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    def choose(self, trials: Sequence[MatchingTrial]) -> list[dict[str, Any]]:
         """Each comparison's probability, as the mean over agents, and that mean's interval."""
         if len(trials) > MAX_TRIALS:
             raise UserError(f"Ask for at most {MAX_TRIALS:,} trials at once, not {len(trials):,}.")
         return [self._choose(trial) for trial in trials]
 
-    def _choose(self, trial: Trial) -> dict[str, Any]:
+    def _choose(self, trial: MatchingTrial) -> dict[str, Any]:
         sample, shown = self.protocol.trial(trial.sample, trial.comparisons)
         inputs = {"samples": np.array([sample]), "comparisons": np.array([shown])}
         (mean,), (by_agent,) = self._session.run(None, inputs)
@@ -95,6 +95,13 @@ class BundledAgents:
         }
 
 
+def bundled_settings(bundle: Bundle) -> dict[str, Any]:
+    """The protocol and parameters that a bundle's agents were made with, to make more."""
+    protocol, parameters = BundledAgents(bundle).protocol, bundle.manifest.lineage["parameters"]
+    kept = {name: value for name, value in parameters.items() if name not in ("agents", "seed")}
+    return kept | {"protocol": protocol}
+
+
 def bundle_population(population: Population) -> Bundle:
     """The agents that reached mastery, with their graph checked against the library."""
     from trajecta.memory.equivalence.graph import population_graph
@@ -104,10 +111,11 @@ def bundle_population(population: Population) -> Bundle:
     identity = ("equivalence", "equivalence_agents")
 
     every = all_test_trials(settings.protocol)
-    trials = Trials(*(part[:: 1 + len(part) // PARITY_TRIALS].copy() for part in every))
+    trials = TrialArrays(*(part[:: 1 + len(part) // PARITY_TRIALS].copy() for part in every))
     session = make_bundle(Manifest(*identity, {}), files).session(GRAPH)
     (exported,) = session.run(["agent_probabilities"], trials._asdict())
-    expected = choice_probabilities(population.weights, trials, settings).transpose(1, 2, 0)
+    beta_t = population.parameters.beta_t
+    expected = choice_probabilities(population.weights, trials, settings, beta_t).transpose(1, 2, 0)
 
     manifest = Manifest(
         *identity,

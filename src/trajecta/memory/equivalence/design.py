@@ -17,9 +17,10 @@ from pydantic import Field
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.errors import UserError
 from trajecta.memory.equivalence.choice import all_test_trials, network_weights, relation_accuracy
+from trajecta.memory.equivalence.parameters import AgentParameters
 from trajecta.memory.equivalence.protocol import Link, Protocol
 from trajecta.memory.equivalence.relations import relations
-from trajecta.memory.equivalence.settings import MAX_AGENTS, Simulation
+from trajecta.memory.equivalence.settings import MAX_AGENTS, AgentSettings
 from trajecta.memory.equivalence.simulation import agents_per_chunk, simulate
 from trajecta.memory.equivalence.summary import mean_interval
 from trajecta.options import Options
@@ -32,7 +33,7 @@ NETWORKS_PER_JOB = 50_000
 Structure = Sequence[Link]
 
 
-class Search(Options):
+class DesignOptions(Options):
     criterion: Literal["mean", "weakest"] = "mean"  # of the derived relations' accuracies
     leaders: int = Field(20, ge=1, le=1000)
     confirm_agents: int = Field(2000, ge=1, le=MAX_AGENTS)
@@ -47,7 +48,8 @@ class Design:
 
 
 class _Job(NamedTuple):
-    settings: Simulation
+    settings: AgentSettings
+    parameters: AgentParameters
     h_values: Floats
     structures: Ints
 
@@ -71,10 +73,12 @@ def classic_structures(categories: int) -> dict[Structure, str]:
 
 
 def restructure(protocol: Protocol, structure: Structure) -> Protocol:
-    """The same schedule, with its n-th relation replaced by the structure's."""
+    """The same schedule, with its n-th relation replaced by the structure's. Tests stay."""
     moved = dict(zip(protocol.links, structure, strict=True))
     stages = [
-        {
+        stage
+        if stage.test
+        else {
             **stage.model_dump(exclude={"name"}),
             "trials_per_pair": {
                 protocol.label(*moved[sample, comparison], member + 1): trials
@@ -83,36 +87,36 @@ def restructure(protocol: Protocol, structure: Structure) -> Protocol:
         }
         for stage in protocol.stages
     ]
-    description = f"The schedule of {protocol.name}, training {_spell(protocol, structure)}"
+    description = f"The schedule of {protocol.name}, training {_label(protocol, structure)}"
     changes = {"name": "designed", "description": description[:1000], "stages": stages}
     return Protocol.parse(protocol.model_dump() | changes, "protocol")
 
 
-def score_structures(settings: Simulation, structures: Sequence[Structure]) -> Floats:
+def score_structures(settings: AgentSettings, structures: Sequence[Structure]) -> Floats:
     """(structures, 2): the mean and the lowest accuracy among the derived relations."""
     population = simulate(settings)
     population.require_tested()
     parts = min(len(structures), math.ceil(len(structures) * settings.agents / NETWORKS_PER_JOB))
     jobs = [
-        _Job(settings, population.h_values, part)
+        _Job(settings, population.parameters, population.h_values, part)
         for part in np.array_split(np.array(structures), parts)
     ]
     return np.concatenate(run_jobs(_score, jobs, "structures"))
 
 
-def search_designs(settings: Simulation, search: Search) -> Design:
+def search_designs(settings: AgentSettings, search: DesignOptions) -> Design:
     """Rank every structure, then test the leaders again on agents from the next seed."""
     protocol, categories = settings.protocol, len(settings.protocol.categories)
     structures = _searchable_structures(settings)
     fresh = dict(settings) | {"agents": search.confirm_agents, "seed": settings.seed + 1}
-    fresh_settings = Simulation.parse(fresh, "confirmation")
+    fresh_settings = AgentSettings.parse(fresh, "confirmation")
 
     scores = score_structures(settings, structures)
     order = np.argsort(-scores[:, int(search.criterion == "weakest")], kind="stable")
     ranking = {
         structures[at]: {
             "rank": rank,
-            "structure": _spell(protocol, structures[at]),
+            "structure": _label(protocol, structures[at]),
             "mean": float(scores[at, 0]),
             "weakest": float(scores[at, 1]),
         }
@@ -120,9 +124,9 @@ def search_designs(settings: Simulation, search: Search) -> Design:
     }
 
     classics = classic_structures(categories)
-    finalists = list(dict.fromkeys([*itertools.islice(ranking, search.leaders), *classics]))
+    shortlist = list(dict.fromkeys([*itertools.islice(ranking, search.leaders), *classics]))
     retests = {}
-    for structure in finalists:
+    for structure in shortlist:
         population = simulate(
             fresh_settings.model_copy(update={"protocol": restructure(protocol, structure)})
         )
@@ -131,8 +135,8 @@ def search_designs(settings: Simulation, search: Search) -> Design:
         weakest = derived[:, derived.mean(axis=0).argmin()].copy()
         retests[structure] = {"mean": derived.mean(axis=1), "weakest": weakest}
 
-    finalists.sort(key=lambda structure: -retests[structure][search.criterion].mean())
-    best = retests[finalists[0]][search.criterion]
+    shortlist.sort(key=lambda structure: -retests[structure][search.criterion].mean())
+    best = retests[shortlist[0]][search.criterion]
     confirmed = [
         {
             **ranking[structure],
@@ -141,14 +145,14 @@ def search_designs(settings: Simulation, search: Search) -> Design:
             "interval": mean_interval(retests[structure][search.criterion]),
             "behind_best": mean_interval(best - retests[structure][search.criterion], low=-1),
         }
-        for structure in finalists
+        for structure in shortlist
     ]
     return Design(
-        list(ranking.values()), confirmed, restructure(protocol, finalists[0]), population.outcome
+        list(ranking.values()), confirmed, restructure(protocol, shortlist[0]), population.outcome
     )
 
 
-def _searchable_structures(settings: Simulation) -> list[Structure]:
+def _searchable_structures(settings: AgentSettings) -> list[Structure]:
     protocol, categories = settings.protocol, len(settings.protocol.categories)
     if categories > MAX_CATEGORIES:
         raise UserError(f"The search takes up to {MAX_CATEGORIES} categories, not {categories}.")
@@ -156,7 +160,7 @@ def _searchable_structures(settings: Simulation) -> list[Structure]:
     if unrelated or len(protocol.links) != categories - 1:
         raise UserError(
             f"The search needs a protocol that joins its {categories} categories by exactly "
-            f"{categories - 1} relations. {protocol.name} has {_spell(protocol, protocol.links)}."
+            f"{categories - 1} relations. {protocol.name} has {_label(protocol, protocol.links)}."
         )
     structures = all_structures(categories)
     if len(structures) * settings.agents > MAX_NETWORKS:
@@ -176,15 +180,16 @@ def _score(job: _Job) -> Floats:
 
     totals = np.zeros((len(job.structures), categories, categories))
     for first in range(0, len(job.h_values), size):
-        learned = job.h_values[first : first + size]
+        chunk = slice(first, first + size)
+        learned, own = job.h_values[chunk], job.parameters.take(chunk)
         forward = learned.reshape(by_category)[:, was_sample, :, was_comparison]
         reverse = learned.reshape(by_category)[:, was_comparison, :, was_sample]
         for total, structure in zip(totals, job.structures, strict=True):
             h_values, (sample, comparison) = np.zeros(learned.shape), structure.T
             h_values.reshape(by_category)[:, sample, :, comparison] = forward
             h_values.reshape(by_category)[:, comparison, :, sample] = reverse
-            weights, _ = network_weights(h_values, settings)
-            total += relation_accuracy(weights, trials, settings).sum(axis=0)
+            weights, _ = network_weights(h_values, settings, own)
+            total += relation_accuracy(weights, trials, settings, own.beta_t).sum(axis=0)
 
     derived = totals[np.array([_derived(structure) for structure in job.structures])]
     derived = derived.reshape(len(totals), -1) / len(job.h_values)
@@ -198,5 +203,5 @@ def _derived(structure: Structure) -> Mask:
     return derived
 
 
-def _spell(protocol: Protocol, structure: Structure) -> str:
+def _label(protocol: Protocol, structure: Structure) -> str:
     return " ".join(protocol.label(*link) for link in structure)

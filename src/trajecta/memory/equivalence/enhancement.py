@@ -1,6 +1,6 @@
 """Network enhancement: diffusion that forms derived relations from the trained ones.
 
-Every matrix here is (agents, stimuli, stimuli).
+Every matrix here is (agents, stimuli, stimuli), and every parameter has one value an agent.
 """
 
 import math
@@ -13,7 +13,7 @@ from trajecta.arrays import Floats, Ints
 TOLERANCE = 1e-4  # the paper's, on the summed absolute change
 
 
-def transition_matrix(h_values: Floats, beta_h: float) -> Floats:
+def transition_matrix(h_values: Floats, beta_h: Floats) -> Floats:
     """P: a softmax over each row's non-zero links and a self loop as strong as the strongest."""
     transitions = np.zeros(h_values.shape)
     _fill_transitions(h_values, beta_h, transitions)
@@ -26,16 +26,17 @@ def localised_network(transitions: Floats) -> Floats:
     return localised
 
 
-def enhance(step: Floats, alpha: float) -> Floats:
+def enhance(step: Floats, alpha: Floats) -> Floats:
     """The limit (1 - alpha) S (I - alpha S^2)^-1, where S is P or T (Eq. 3.2 and 3.3)."""
-    weights = (1 - alpha) * step
+    weights = (1 - alpha[:, None, None]) * step
     _solve(step, alpha, weights, np.empty(step.shape[1:]))
     return weights
 
 
-def enhance_by_iteration(step: Floats, start: Floats, alpha: float) -> tuple[Floats, Ints]:
+def enhance_by_iteration(step: Floats, start: Floats, alpha: Floats) -> tuple[Floats, Ints]:
     """W <- alpha S W S + (1 - alpha) S (Eq. 2.5 and 3.1), and the iterations each agent took."""
     weights, iterations = np.empty(start.shape), np.zeros(len(start), np.int64)
+    alpha = alpha[:, None, None]
     active, current, restart = np.arange(len(start)), start, (1 - alpha) * step
     while len(active):
         following = step @ current @ step
@@ -47,12 +48,12 @@ def enhance_by_iteration(step: Floats, start: Floats, alpha: float) -> tuple[Flo
         if not moving.all():
             weights[active] = current
             active, current = active[moving], current[moving]
-            step, restart = step[moving], restart[moving]
+            step, restart, alpha = step[moving], restart[moving], alpha[moving]
     return weights, iterations
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _fill_transitions(h: Floats, beta: float, transitions: Floats) -> None:
+def _fill_transitions(h: Floats, beta: Floats, transitions: Floats) -> None:
     stimuli = h.shape[1]
     for agent in range(len(h)):
         for row in range(stimuli):
@@ -63,7 +64,7 @@ def _fill_transitions(h: Floats, beta: float, transitions: Floats) -> None:
             total = transitions[agent, row, row] = 1.0
             for column in range(stimuli):
                 if h[agent, row, column] != 0:
-                    odds = math.exp(beta * (h[agent, row, column] - largest))
+                    odds = math.exp(beta[agent] * (h[agent, row, column] - largest))
                     transitions[agent, row, column] = odds
                     total += odds
             for column in range(stimuli):
@@ -71,7 +72,7 @@ def _fill_transitions(h: Floats, beta: float, transitions: Floats) -> None:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _solve(step: Floats, alpha: float, weights: Floats, system: Floats) -> None:
+def _solve(step: Floats, alpha: Floats, weights: Floats, system: Floats) -> None:
     """Replace `weights` by (I - alpha S^2)^-1 `weights`.
 
     The system is diagonally dominant with no positive entry off the diagonal. Elimination
@@ -85,7 +86,7 @@ def _solve(step: Floats, alpha: float, weights: Floats, system: Floats) -> None:
                 system[row, column] = 0.0
             system[row, row] = 1.0
             for via in range(stimuli):
-                factor = alpha * step[agent, row, via]
+                factor = alpha[agent] * step[agent, row, via]
                 if factor != 0:
                     for column in range(stimuli):
                         system[row, column] -= factor * step[agent, via, column]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from trajecta.arrays import Floats
 from trajecta.errors import UserError
 from trajecta.memory.equivalence.enhancement import localised_network, transition_matrix
-from trajecta.memory.equivalence.settings import Simulation
+from trajecta.memory.equivalence.settings import AgentSettings
 from trajecta.memory.equivalence.simulation import simulate
 from trajecta.memory.equivalence.summary import summarise
 from trajecta.parallel import run_jobs
@@ -17,13 +17,13 @@ MAX_CONDITIONS = 100
 Condition = Mapping[str, Any]  # the parameters that differ from the shared ones
 
 
-class Experiment(NamedTuple):
+class PaperExperiment(NamedTuple):
     title: str
     shared: Condition
     conditions: list[Condition]
 
 
-class Run(NamedTuple):
+class ConditionResult(NamedTuple):
     """One condition's results."""
 
     label: str
@@ -42,23 +42,23 @@ def grid(values: Mapping[str, Sequence[Any]]) -> list[Condition]:
 
 _BOTH = ["directed", "symmetric"]
 EXPERIMENTS = {
-    1: Experiment("Step by step", {"alpha": 0.7}, grid({"method": _BOTH})),
-    2: Experiment(
+    1: PaperExperiment("Step by step", {"alpha": 0.7}, grid({"method": _BOTH})),
+    2: PaperExperiment(
         "Isolating symmetry and transitivity",
         {},
         grid({"k": [0.01], "method": _BOTH}) + grid({"alpha": [0], "method": _BOTH}),
     ),
-    3: Experiment("The effect of beta_h", {}, grid({"beta_h": [0.2, 0.1, 0.05]})),
-    4: Experiment("The effect of gamma", {}, grid({"gamma": [0, 0.001, 0.002, 0.005]})),
-    5: Experiment(
+    3: PaperExperiment("The effect of beta_h", {}, grid({"beta_h": [0.2, 0.1, 0.05]})),
+    4: PaperExperiment("The effect of gamma", {}, grid({"gamma": [0, 0.001, 0.002, 0.005]})),
+    5: PaperExperiment(
         "The effect of alpha",
         {"solver": "iterated"},
         grid({"alpha": [0, 0.05, 0.35, 0.7, 0.9, 0.95, 0.99]}),
     ),
-    6: Experiment(
+    6: PaperExperiment(
         "The effect of beta_t", {}, grid({"alpha": [0, 0.05, 0.9, 0.95], "beta_t": [1, 4, 8]})
     ),
-    7: Experiment(
+    7: PaperExperiment(
         "Training structures",
         {"beta_h": 0.05},
         grid({"protocol": ["spencer_chase", "spencer_chase_otm", "spencer_chase_mto"]}),
@@ -66,19 +66,19 @@ EXPERIMENTS = {
 }
 
 
-def sweep(shared: Condition, conditions: Sequence[Condition]) -> list[Run]:
+def sweep(shared: Condition, conditions: Sequence[Condition]) -> list[ConditionResult]:
     """Simulate each condition. They share a seed, and so differ by their parameters alone."""
     jobs = [
         (
             ", ".join(f"{name} {value}" for name, value in condition.items()),
-            Simulation.parse({**shared, **condition}, "equivalence"),
+            AgentSettings.parse({**shared, **condition}, "equivalence"),
         )
         for condition in conditions
     ]
     return run_jobs(_run, jobs, "conditions")
 
 
-def run_experiment(number: int, **parameters: Any) -> list[Run]:
+def run_experiment(number: int, **parameters: Any) -> list[ConditionResult]:
     """One of the paper's experiments; `parameters` are usually `agents` and `seed`."""
     if number not in EXPERIMENTS:
         raise UserError(f"The experiments are numbered 1 to {len(EXPERIMENTS)}, not {number}.")
@@ -86,15 +86,15 @@ def run_experiment(number: int, **parameters: Any) -> list[Run]:
     return sweep({**experiment.shared, **parameters}, experiment.conditions)
 
 
-def _run(job: tuple[str, Simulation]) -> Run:
+def _run(job: tuple[str, AgentSettings]) -> ConditionResult:
     label, settings = job
     population = simulate(settings)
     networks = {}
     if population.mastered.any():
-        transitions = transition_matrix(population.h_values, settings.beta_h)
+        transitions = transition_matrix(population.h_values, population.parameters.beta_h)
         networks = {"h-values": population.h_values, "Transitions P": transitions}
         if settings.method == "symmetric":
             networks["Localised network T"] = localised_network(transitions)
         networks["Weights W"] = population.weights
     means = {name: network.mean(axis=0) for name, network in networks.items()}
-    return Run(label, summarise(population), settings.protocol.stimuli, means)
+    return ConditionResult(label, summarise(population), settings.protocol.stimuli, means)

@@ -34,7 +34,11 @@ def population_graph(population: Population) -> bytes:
         node("Div", ["odds", "total"], ["shares" if settings.enhanced else "agent_probabilities"]),
     ]
     if settings.enhanced:
-        constants["beta_t"] = np.array(settings.beta_t)
+        constants["beta_t"] = (
+            population.parameters.beta_t
+            if "beta_t" in settings.spread
+            else np.array(settings.beta_t)
+        )
         nodes += [
             node("Mul", ["shares", "beta_t"], ["scores"]),
             node("Softmax", ["scores"], ["agent_probabilities"], axis=1),

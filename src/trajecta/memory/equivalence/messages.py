@@ -9,9 +9,9 @@ from trajecta.inference.messages import Answer, Message, ModelIdentity, Question
 from trajecta.memory.equivalence import BUILT_IN, load_protocol
 from trajecta.memory.equivalence.bundle import (
     MAX_TRIALS,
-    BoundedSimulation,
+    BoundedSettings,
     BundledAgents,
-    Trial,
+    MatchingTrial,
     run_bounded,
 )
 
@@ -19,7 +19,7 @@ from trajecta.memory.equivalence.bundle import (
 class Trials(Question):
     model_config = example({"trials": [{"sample": "A1", "comparisons": ["C1", "C2", "C3"]}]})
 
-    trials: list[Trial] = Field(min_length=1, max_length=MAX_TRIALS, fail_fast=True)
+    trials: list[MatchingTrial] = Field(min_length=1, max_length=MAX_TRIALS, fail_fast=True)
 
 
 class Choice(Message):
@@ -33,7 +33,7 @@ class Choices(Answer):
     trials: list[Choice]
 
 
-class Experiment(BoundedSimulation):
+class Experiment(BoundedSettings):
     model_config = example({"protocol": "spencer_chase", "agents": 100})
 
 
@@ -64,6 +64,12 @@ class StageResult(Message):
     interval: list[float] | None
 
 
+class TestResult(Message):
+    stage: str
+    accuracy: float
+    interval: list[float] | None
+
+
 class Summary(Message):
     """The test's lists are empty when no agent reached mastery."""
 
@@ -75,6 +81,7 @@ class Summary(Message):
     chance: float
     iterations: float | None
     stages: list[StageResult]
+    tests: list[TestResult]
     derived: Accuracy | None
     kinds: list[KindAccuracy]
     nodal_distances: list[DistanceAccuracy]

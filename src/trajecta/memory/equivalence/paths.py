@@ -4,10 +4,10 @@ import numpy as np
 from numba import njit
 
 from trajecta.arrays import Floats
-from trajecta.memory.equivalence.settings import Simulation
+from trajecta.memory.equivalence.settings import AgentSettings
 
 
-def path_weights(transitions: Floats, settings: Simulation) -> Floats:
+def path_weights(transitions: Floats, settings: AgentSettings, theta: Floats) -> Floats:
     """For each sample, the probability of choosing each stimulus within its category.
 
     A sample with links into the category uses those. Any other follows paths, and memory
@@ -26,7 +26,8 @@ def path_weights(transitions: Floats, settings: Simulation) -> Floats:
     by_category = (agents, stimuli, stimuli // members, members)
     direct = _shares(transitions.reshape(by_category), 0)
     derived = _shares(reached.reshape(by_category), 1 / members)
-    derived = settings.theta * derived + (1 - settings.theta) / members
+    theta = theta[:, None, None, None]
+    derived = theta * derived + (1 - theta) / members
     return np.where(direct.any(axis=-1, keepdims=True), direct, derived).reshape(walk.shape)
 
 

@@ -10,17 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trajecta.arrays import Floats
-from trajecta.memory.equivalence.experiments import EXPERIMENTS, Run
-
-Summary = dict[str, Any]
+from trajecta.memory.equivalence.experiments import EXPERIMENTS, ConditionResult
 
 MAX_ANNOTATED = 10  # categories whose numbers still fit their cells
 COLOUR = "#2171b5"
 
 
-def plot_population(summary: Summary) -> bytes:
+def plot_population(summary: dict[str, Any]) -> bytes:
     """Training, accuracy by relation and the nodal effect, side by side."""
-    figure, (training, test, nodal) = _panels(3, 3)
+    figure, (training, test, nodal) = panels_of(3, 3)
     figure.suptitle(f"{summary['parameters']['protocol']}: {_tested(summary)}", parse_math=False)
     stages = summary["stages"]
     training.barh(range(len(stages)), [row["blocks"] or 0 for row in stages], color=COLOUR)
@@ -37,20 +35,20 @@ def plot_population(summary: Summary) -> bytes:
     nodal.axhline(summary["chance"], color="grey", linestyle=":", label="Chance")
     nodal.set(title="Derived relations", xlabel="Nodal distance", xticks=distances, ylim=(0, 1.02))
     nodal.legend(loc="lower left", frameon=False)
-    return _png(figure)
+    return as_png(figure)
 
 
-def plot_sweep(runs: Sequence[Run], title: str, value: str = "accuracy") -> bytes:
+def plot_sweep(runs: Sequence[ConditionResult], title: str, value: str = "accuracy") -> bytes:
     """A heat map for each condition, of `accuracy` or `mean_network`."""
     count = len(runs)
-    figure, panels = _panels(count, 2 if count == 4 else 3 if count <= 12 else 6)
+    figure, panels = panels_of(count, 2 if count == 4 else 3 if count <= 12 else 6)
     figure.suptitle(title, parse_math=False)
     for panel, run in zip(panels, runs, strict=True):
         _accuracy_map(panel, run.summary, value, f"{run.label}\n{_tested(run.summary)}")
-    return _png(figure)
+    return as_png(figure)
 
 
-def plot_experiment(number: int, runs: Sequence[Run]) -> dict[str, bytes]:
+def plot_experiment(number: int, runs: Sequence[ConditionResult]) -> dict[str, bytes]:
     """An experiment's figures by name, pooled as the paper pools them."""
     title = f"{EXPERIMENTS[number].title}: accuracy of the mean network"
     figures = {"accuracy": plot_sweep(runs, title, "mean_network")}
@@ -63,20 +61,20 @@ def plot_experiment(number: int, runs: Sequence[Run]) -> dict[str, bytes]:
     return figures
 
 
-def _plot_networks(runs: Sequence[Run], names: Sequence[str]) -> bytes:
+def _plot_networks(runs: Sequence[ConditionResult], names: Sequence[str]) -> bytes:
     shown = [(run, name) for run in runs for name in names if name in run.networks]
-    figure, panels = _panels(len(shown), 3 if len(shown) % 3 == 0 else 4)
+    figure, panels = panels_of(len(shown), 3 if len(shown) % 3 == 0 else 4)
     for panel, (run, name) in zip(panels, shown, strict=True):
         _heat_map(panel, run.networks[name], run.stimuli, f"{name}\n{run.label}")
         panel.tick_params(labelsize=6)
         panel.tick_params("x", labelrotation=90)
         figure.colorbar(panel.images[0], ax=panel, shrink=0.8)
-    return _png(figure)
+    return as_png(figure)
 
 
-def _plot_weights(runs: Sequence[Run]) -> bytes:
+def _plot_weights(runs: Sequence[ConditionResult]) -> bytes:
     """How weights within a class (solid) and across classes (dashed) move with alpha."""
-    figure, panels = _panels(2, 2)
+    figure, panels = panels_of(2, 2)
     alphas, stimuli = [run.summary["parameters"]["alpha"] for run in runs], runs[0].stimuli
     weights = np.array([run.networks["Weights W"] for run in runs])
     targets = {"A1": ["C1", "D1", "B3", "C3", "E2"], "G1": ["E1", "D1", "F3", "D2"]}
@@ -86,10 +84,10 @@ def _plot_weights(runs: Sequence[Run]) -> bytes:
             panel.plot(alphas, curve, ".-" if other.endswith("1") else ".--", label=sample + other)
         panel.set(title=f"Weights from {sample}", xlabel="alpha")
         panel.legend(frameon=False)
-    return _png(figure)
+    return as_png(figure)
 
 
-def _accuracy_map(panel: Axes, summary: Summary, value: str, title: str) -> None:
+def _accuracy_map(panel: Axes, summary: dict[str, Any], value: str, title: str) -> None:
     categories, rows = summary["categories"], summary["relations"]
     if not rows:
         panel.set_title(title, fontsize=10)
@@ -125,17 +123,17 @@ def _heat_map(panel: Axes, table: Floats, names: Sequence[str], title: str) -> N
     panel.set_title(title, fontsize=10)
 
 
-def _tested(summary: Summary) -> str:
+def _tested(summary: dict[str, Any]) -> str:
     return f"{summary['mastered']:,} of {summary['agents']:,} agents tested"
 
 
-def _panels(count: int, across: int) -> tuple[Figure, list[Axes]]:
+def panels_of(count: int, across: int) -> tuple[Figure, list[Axes]]:
     across = min(count, across)
     down = math.ceil(count / across)
     figure = Figure(figsize=(4.2 * across, 4.2 * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, at + 1) for at in range(count)]
 
 
-def _png(figure: Figure) -> bytes:
+def as_png(figure: Figure) -> bytes:
     figure.savefig(content := BytesIO(), format="png")
     return content.getvalue()

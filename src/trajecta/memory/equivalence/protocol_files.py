@@ -1,6 +1,6 @@
 """Protocols as YAML: the built-in ones, and users' files."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,8 +29,10 @@ class _TextLoader(yaml.BaseLoader):
         return mapping
 
 
-def load_protocol(source: str | Path) -> Protocol:
-    """A built-in protocol by its name, or the protocol in a YAML file."""
+def load_protocol(source: str | Path | Protocol | Mapping[str, Any]) -> Protocol:
+    """A built-in protocol by its name, the protocol in a YAML file, or one written out."""
+    if not isinstance(source, str | Path):
+        return Protocol.parse(source, "protocol")
     path = Path(source)
     if source not in BUILT_IN and (isinstance(source, Path) or path.suffix or path.is_file()):
         return _read(path)
@@ -45,6 +47,7 @@ def built_in_protocol(name: str) -> Protocol:
 
 
 def protocol_text(protocol: Protocol) -> str:
+    """The protocol as YAML that `load_protocol` reads back."""
     entries = protocol.model_dump(exclude_none=True)
     return yaml.safe_dump(entries, sort_keys=False, default_flow_style=None, allow_unicode=True)
 

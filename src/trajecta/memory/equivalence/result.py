@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.errors import UserError, unknown_name
 from trajecta.memory.equivalence.choice import (
-    Trials,
+    TrialArrays,
     all_test_trials,
     choice_probabilities,
     relation_accuracy,
 )
-from trajecta.memory.equivalence.settings import Simulation
+from trajecta.memory.equivalence.parameters import AgentParameters
+from trajecta.memory.equivalence.recording import simulate_responses
+from trajecta.memory.equivalence.settings import AgentSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Pooling = Literal["agents", "mean_network"]
 
@@ -23,12 +28,14 @@ Pooling = Literal["agents", "mean_network"]
 class Population:
     """Agents after training. As in a laboratory, only those that master every stage are tested."""
 
-    settings: Simulation = field(repr=False)
+    settings: AgentSettings = field(repr=False)
     blocks: Ints = field(repr=False)  # (agents, stages); 0 where the stage was not mastered
+    parameters: AgentParameters = field(repr=False)  # (tested,) each
     h_values: Floats = field(repr=False)  # (tested, stimuli, stimuli), without self loops
     weights: Floats = field(repr=False)  # (tested, stimuli, stimuli): what the test reads
     iterations: Ints = field(repr=False)  # (tested,); 0 unless enhancement was iterated
     agent_accuracy: Floats = field(repr=False)  # (tested, sample category, comparison category)
+    test_accuracy: Floats = field(repr=False)  # (tested, the protocol's test stages)
 
     def __repr__(self) -> str:
         return f"<Population: {self.outcome}>"
@@ -62,6 +69,7 @@ class Population:
         )
 
     def require_tested(self) -> None:
+        """Raise a `UserError` if no agent reached mastery."""
         if not self.mastered.any():
             raise UserError(self.outcome)
 
@@ -83,7 +91,9 @@ class Population:
         if pooling == "mean_network":
             network = self.weights.mean(axis=0, keepdims=True)
             trials = all_test_trials(self.settings.protocol)
-            accuracy = relation_accuracy(network, trials, self.settings)
+            accuracy = relation_accuracy(
+                network, trials, self.settings, np.array([self.settings.beta_t])
+            )
         table: Floats = accuracy.mean(axis=0)
         return table
 
@@ -91,5 +101,11 @@ class Population:
         """(tested, comparisons): each agent's chance of each choice in one test trial."""
         self.require_tested()
         position, shown = self.settings.protocol.trial(sample, comparisons)
-        trial = Trials(np.array([position]), np.array([shown]))
-        return choice_probabilities(self.weights, trial, self.settings)[:, 0]
+        trial = TrialArrays(np.array([position]), np.array([shown]))
+        return choice_probabilities(self.weights, trial, self.settings, self.parameters.beta_t)[
+            :, 0
+        ]
+
+    def trials(self, group: str = "") -> "pd.DataFrame":
+        """Every agent's responses, one row a trial, labelled with `group` if it is given."""
+        return simulate_responses(self.settings, group).table()

@@ -1,6 +1,6 @@
 """The parameters of a simulation, under the paper's names."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -11,14 +11,21 @@ from trajecta.options import Options
 
 MAX_AGENTS = 100_000
 MAX_WEIGHTS = 50_000_000  # agents x stimuli x stimuli, at 16 bytes each
+MAX_SPREAD = 2.0
+
+Method = Literal["directed", "symmetric", "max_product", "absorbing"]
+Varying = Literal["beta_h", "gamma", "beta_t", "theta"]  # may differ between agents
+METHODS: tuple[Method, ...] = get_args(Method)
+ENHANCED = ("directed", "symmetric")
+VARYING: tuple[Varying, ...] = get_args(Varying)
 
 
 def _look_up(protocol: Any) -> Any:
     return built_in_protocol(protocol) if isinstance(protocol, str) else protocol
 
 
-class Simulation(Options):
-    """`protocol` is a built-in protocol's name or a protocol written out, and never a path."""
+class AgentSettings(Options):
+    """What to simulate. `protocol` is a built-in name or written out, and never a path."""
 
     protocol: Annotated[
         Protocol, BeforeValidator(_look_up, json_schema_input_type=str | Protocol)
@@ -31,13 +38,16 @@ class Simulation(Options):
     beta_h: float = Field(0.1, gt=0, le=1000, description="Sharpness of choice in training")
     beta_t: float = Field(4.0, gt=0, le=1000, description="Sharpness of choice in the test")
     alpha: float = Field(0.05, ge=0, le=0.999, description="How far enhancement diffuses")
-    method: Literal["directed", "symmetric", "max_product", "absorbing"] = "directed"
+    method: Method = "directed"
     solver: Literal["closed_form", "iterated"] = "closed_form"
     theta: float = Field(1.0, ge=0, le=1, description="Memory sharpness of the path methods")
+    spread: dict[Varying, Annotated[float, Field(ge=0, le=MAX_SPREAD)]] = Field(
+        default_factory=dict, description="Standard deviations between agents, on the fit's scales"
+    )
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.enhanced and self.theta != 1:
+        if self.enhanced and (self.theta != 1 or "theta" in self.spread):
             raise UserError("theta applies to the methods max_product and absorbing only.")
         self.check_size(MAX_WEIGHTS)
         return self
@@ -53,8 +63,9 @@ class Simulation(Options):
     @property
     def enhanced(self) -> bool:
         """Whether the test reads an enhanced network, as opposed to following paths."""
-        return self.method in ("directed", "symmetric")
+        return self.method in ENHANCED
 
     def parameters(self) -> dict[str, Any]:
         """Every parameter as a plain value, with the protocol by its name."""
-        return {**dict(self), "protocol": self.protocol.name}
+        given = {name: value for name, value in self if value != {}}
+        return given | {"protocol": self.protocol.name}

@@ -9,12 +9,12 @@ from trajecta.arrays import Array
 from trajecta.memory.equivalence.relations import DERIVED, KINDS, Relation, relations
 from trajecta.memory.equivalence.result import Population
 
-MIN_FOR_INTERVAL = 30  # below this the normal approximation is too narrow
+MIN_AGENTS_FOR_INTERVAL = 30  # below this the normal approximation is too narrow
 
 
 def mean_interval(values: Array, low: float = 0, high: float = 1) -> list[float] | None:
     """The 95% interval of the mean over agents, kept within the possible range."""
-    if len(values) < MIN_FOR_INTERVAL:
+    if len(values) < MIN_AGENTS_FOR_INTERVAL:
         return None
     mean, margin = values.mean(), 1.96 * values.std(ddof=1) / len(values) ** 0.5
     return [float(max(low, mean - margin)), float(min(high, mean + margin))]
@@ -42,6 +42,8 @@ def summarise(population: Population) -> dict[str, Any]:
     by_kind = {kind: [each for each in every if each.kind == kind] for kind in KINDS}
     derived = [each for each in every if each.kind in DERIVED]
     distances = sorted({each.nodal_distance or 0 for each in derived})
+    named = zip(protocol.stage_labels, protocol.stages, strict=True)
+    test_names = [name for name, stage in named if stage.test]
     iterated = population.iterations.any()
     return {
         "parameters": population.settings.parameters(),
@@ -54,6 +56,11 @@ def summarise(population: Population) -> dict[str, Any]:
         "stages": [
             _stage(name, blocks[blocks > 0])
             for name, blocks in zip(protocol.stage_names, population.blocks.T, strict=True)
+        ],
+        "tests": [
+            {"stage": name, "accuracy": float(right.mean()), "interval": mean_interval(right)}
+            for name, right in zip(test_names, population.test_accuracy.T, strict=True)
+            if tested
         ],
         "derived": accuracy(derived) if derived else None,
         "kinds": [{"kind": kind, **accuracy(group)} for kind, group in by_kind.items() if group],

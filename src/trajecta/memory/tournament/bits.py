@@ -5,36 +5,19 @@ d positions earlier. A set is a row of 64-bit words. A `path` holds one symbol a
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from trajecta.arrays import Array
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Nothing compiled here allocates, so it goes without reference counts, which would otherwise
-# cost more than the work on each row.
-FLAGS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+from trajecta.memory.compiling import step
 
 # Numba's int() keeps a narrow or unsigned type as it is.
 as_int = cast(Callable[[Any], int], np.int64)
 ONE = np.uint64(1)
 NONE = np.uint64(0)
 SCORE_BITS = 5
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    return cast(Function, njit(cache=True, nogil=True, **FLAGS)(function))
-
-
-def step(function: Function) -> Function:
-    """Compile a function that only kernels call. It is cached as part of them."""
-    flags: dict[str, Any] = FLAGS | {"no_cpython_wrapper": True}
-    return cast(Function, njit(**flags)(function))
 
 
 @step

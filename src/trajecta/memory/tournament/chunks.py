@@ -10,6 +10,9 @@ CHUNKS_PER_THREAD = 4  # some cues take far longer than others
 
 def over_chunks(work: Callable[[slice], object], count: int, smallest: int) -> None:
     """Call `work` on slices that cover `range(count)`, of at least `smallest` items if several."""
-    chunks = max(min(count // smallest, thread_count() * CHUNKS_PER_THREAD), 1)
+    if count < 2 * smallest:
+        work(slice(0, count))
+        return
+    chunks = min(count // smallest, thread_count() * CHUNKS_PER_THREAD)
     edges = [count * chunk // chunks for chunk in range(chunks + 1)]
     list(map_threads(work, [slice(*pair) for pair in pairwise(edges)]))

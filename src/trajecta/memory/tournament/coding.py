@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import as_int, bit, kernel, step
+from trajecta.memory.compiling import kernel, step
+from trajecta.memory.tournament.bits import as_int, bit
 
 STATES_PER_SYMBOL = 256
 FIRST_STATES = 1024

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import as_int, kernel, step
+from trajecta.memory.compiling import kernel, step
+from trajecta.memory.tournament.bits import as_int
 from trajecta.memory.tournament.coding import next_state, previous_state
 from trajecta.memory.tournament.locate import (
     Network,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import SCORE_BITS, bit, keep_best, size, step, take_lowest
+from trajecta.memory.compiling import step
+from trajecta.memory.tournament.bits import SCORE_BITS, bit, keep_best, size, take_lowest
 from trajecta.memory.tournament.links import pack
 
 FORWARD, CLIQUE = range(2)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import as_int, bit, kernel
+from trajecta.memory.compiling import kernel
+from trajecta.memory.tournament.bits import as_int, bit
 
 
 @kernel

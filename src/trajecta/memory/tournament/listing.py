@@ -9,7 +9,7 @@ import numpy as np
 
 from trajecta.arrays import Array
 from trajecta.errors import UserError
-from trajecta.memory.tournament.bits import kernel
+from trajecta.memory.compiling import kernel
 from trajecta.memory.tournament.coding import EMPTY_HASH, absorb
 from trajecta.memory.tournament.search import (
     Bounds,

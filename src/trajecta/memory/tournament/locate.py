@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import as_int, bit, kernel, step
+from trajecta.memory.compiling import kernel, step
+from trajecta.memory.tournament.bits import as_int, bit
 from trajecta.memory.tournament.coding import first_states, next_state, previous_state
 from trajecta.memory.tournament.search import (
     STEPS,
@@ -112,7 +113,8 @@ def walk_back(
     while not is_over(bounds, found, counts):
         counts[STEPS] += 1
         first = (cluster + known - position) % clusters
-        complete_if_start(network, bounds, scratch, first, position, found, counts)
+        if first == 0:
+            complete_if_start(network, bounds, scratch, first, position, found, counts)
         target = (1 - first) % clusters  # the cluster before `first`, as the mirror numbers it
         position = advance(mirror, target, scratch.behind, position, known, bounds.longest)
         if position < known:

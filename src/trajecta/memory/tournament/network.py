@@ -17,7 +17,7 @@ from trajecta.memory.tournament.links import add_links, mirror_links
 from trajecta.memory.tournament.listing import cannot_remove, list_stored
 from trajecta.memory.tournament.published import Rules, walk
 from trajecta.memory.tournament.retrieval import Method, Recall, Retrieval
-from trajecta.memory.tournament.symbols import GAP, Rows, flatten
+from trajecta.memory.tournament.symbols import GAP, MAX_LENGTH, Rows, flatten
 
 # The highest chance that a verified answer is false: the ends tested times each one's chance.
 MAX_FALSE_CHANCE = 1e-3
@@ -113,7 +113,7 @@ class TournamentMemory:
         retrieval = Retrieval.parse({"length": length, "method": method, **options}, "recall")
         shortest = self.shortest_cue if retrieval.method == "search" else self.layout.degree
         plain, offsets = flatten(cues, self.layout, "cue", shortest)
-        longest_cue = np.diff(offsets).max(initial=0)
+        longest_cue = (offsets[1:] - offsets[:-1]).max(initial=0)
         if retrieval.length and longest_cue > retrieval.length + retrieval.errors:
             raise UserError(f"A cue has {longest_cue} symbols, more than the length of {length}.")
         per_cue = (retrieval.length or self.longest) * retrieval.most_matches
@@ -156,15 +156,15 @@ class TournamentMemory:
         count, positions = len(offsets) - 1, longest + checks + 1
         found = np.full((count, retrieval.most_matches, longest), -1, np.int16)
         counters, errors = np.zeros((count, 4)), np.zeros(count, np.int64)
-        lengths = known = np.diff(offsets)
-        if plain.min(initial=0) == GAP:
+        known = offsets[1:] - offsets[:-1]
+        if has_gaps := plain.min(initial=0) == GAP:
             known = np.add.reduceat(plain != GAP, offsets[:-1], dtype=np.int64)
-        if (known <= retrieval.errors).any():
+        if (fewest := known.min(initial=MAX_LENGTH)) <= retrieval.errors:
             raise UserError(
-                f"A cue has {known.min()} symbols apart from its gaps. Give more than the "
+                f"A cue has {fewest} symbols apart from its gaps. Give more than the "
                 f"{retrieval.errors} errors that are allowed."
             )
-        intact = bool((known >= np.maximum(lengths, self.layout.degree)).all())
+        intact = bool(fewest >= self.layout.degree and not has_gaps)
 
         def from_start(rows: slice) -> None:
             search_path = search.new_search_path(links, positions, np.uint64)

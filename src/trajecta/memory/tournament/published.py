@@ -6,7 +6,8 @@ They are one walk along the sequence, and differ in how they treat ties and miss
 from typing import NamedTuple
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import bit, keep_best, kernel, size, step, take_lowest
+from trajecta.memory.compiling import kernel, step
+from trajecta.memory.tournament.bits import bit, keep_best, size, take_lowest
 from trajecta.memory.tournament.explore import Sets, copy, explore
 
 

@@ -9,15 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajecta.arrays import Array
-from trajecta.memory.tournament.bits import (
-    as_int,
-    full_scorers,
-    is_linked,
-    kernel,
-    size,
-    step,
-    take_lowest,
-)
+from trajecta.memory.compiling import kernel, step
+from trajecta.memory.tournament.bits import as_int, full_scorers, is_linked, size, take_lowest
 from trajecta.memory.tournament.coding import (
     EMPTY_HASH,
     MAX_VARIED_LENGTH,

@@ -28,7 +28,8 @@ def flatten(
             raise UserError(
                 f"Give {noun}s as rows of whole numbers, shaped (n, length). Put one in a list."
             ) from None
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
 
     def name(row: object) -> str:
         return f"The {noun}" if len(lengths) == 1 else f"The {noun} at index {row}"

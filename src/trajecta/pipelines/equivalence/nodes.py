@@ -7,9 +7,9 @@ if TYPE_CHECKING:
 
 
 def train_agents(parameters: object) -> "Population":
-    from trajecta.memory.equivalence import Simulation, simulate
+    from trajecta.memory.equivalence import AgentSettings, simulate
 
-    population = simulate(Simulation.parse(parameters, "equivalence"))
+    population = simulate(AgentSettings.parse(parameters, "equivalence"))
     population.require_tested()
     return population
 
