@@ -1,6 +1,7 @@
 """`trajecta equivalence`: simulated participants in stimulus-equivalence experiments."""
 
 import csv
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def _assignments(_context: object, option: click.Parameter, texts: tuple[str, ..
     return {name.strip().replace("-", "_"): value for name, _, value in pairs}
 
 
-def assignments_option(name: str, text: str) -> Any:
+def assignments_option(name: str, text: str) -> Callable[[Any], Any]:
     return click.option(name, multiple=True, metavar="NAME=VALUE", callback=_assignments, help=text)
 
 

@@ -46,7 +46,8 @@ class _StepLimits:
     """Limits that halve whenever a step turns back, which stops an iteration from oscillating."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self.limits, self._last = np.full(shape, MAX_STEP), np.zeros(shape)
+        self.limits: Floats = np.full(shape, MAX_STEP)
+        self._last: Floats = np.zeros(shape)
 
     def took(self, step: Floats) -> None:
         halved = np.maximum(np.abs(step), np.abs(self._last)) / 2
@@ -62,7 +63,8 @@ def estimate_group(
     points = np.array([SCALES[name].forward(getattr(start, name)) for name in names]).T
     people, count = points.shape
     varies = np.array([name in VARYING and people > 1 for name in names])
-    median, variances = points[0], np.zeros(count)
+    median = points[0]
+    variances: Floats = np.zeros(count)
     median_steps, own_steps = _StepLimits(median.shape), _StepLimits(points.shape)
     for iteration in range(MAX_ITERATIONS):
         value, gradient, information = likelihood.expand(start, names, points)
@@ -234,7 +236,8 @@ def _maximise(
     step = np.zeros(lowest.shape).clip(lowest, highest)
     square = information.reshape(-1, count, count).copy()
     _ascend(gradient.reshape(-1, count).copy(), square, lowest, highest, step)
-    return (start + step.reshape(start.shape)).clip(low, high)
+    peak: Floats = (start + step.reshape(start.shape)).clip(low, high)
+    return peak
 
 
 @kernel

@@ -192,7 +192,7 @@ def fit_equivalence(
     from trajecta.memory.equivalence.trial_files import read_trials
 
     protocol = load_protocol(protocol)
-    sources = trials if isinstance(trials, list | tuple) else [trials]
+    sources = trials if isinstance(trials, Sequence) and not isinstance(trials, str) else [trials]
     responses, notes = read_trials(sources, protocol, groups)
     labels = list(dict.fromkeys(filter(None, responses.groups.tolist())))
     if only is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from trajecta.arrays import Array
 from trajecta.memory.equivalence.choice import (
     all_test_trials,
     choice_probabilities,
@@ -83,7 +84,7 @@ def simulate(
 
     mastered = blocks[:, -1] > 0
     tested = slice(None) if mastered.all() else mastered  # a slice copies nothing
-    results = h_values, weights, iterations, accuracy, test_accuracy
+    results: tuple[Array, ...] = h_values, weights, iterations, accuracy, test_accuracy
     return Population(
         settings, blocks, parameters.take(tested), *(result[tested] for result in results)
     )
