@@ -32,12 +32,14 @@ def add_offset(frame: pd.DataFrame) -> None:
     if "year" in frame and (frame["year"] >= MIN_CALENDAR_YEAR).any():
         _add_date(frame)
     units = OFFSETS | {part: OFFSETS[f"{part}s"] for part in DATE_PARTS}
+    if units.keys().isdisjoint(frame.columns):
+        return
     times = pd.DataFrame({unit: frame.pop(unit) / units[unit] for unit in units if unit in frame})
     if times.shape[1] > 1 and "subject" in frame:
         people = times.groupby(frame["subject"])
         moving = times.where(people.transform("max") > people.transform("min"))
         frame[OFFSET] = moving.bfill(axis=1).iloc[:, 0].fillna(times.min(axis=1))
-    elif times.shape[1]:
+    else:
         frame[OFFSET] = times.min(axis=1) if times.shape[1] > 1 else times.iloc[:, 0]
 
 

@@ -87,6 +87,8 @@ def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...],
     best, row, delimiter, header = (0, 0), 0, ",", []
     for number, text in enumerate(texts):
         for mark in ",;\t|" + " " * bool(_SPACED_HEADER.match(text)):
+            if mark != "," and mark not in text:
+                continue
             cells = _split(text, mark) if mark in text else [text.strip()]
             words = {header_key(cell) for cell in cells if cell.lstrip("-")[:1] not in digits}
             if words and (score := (len(known & words), len(cells))) > best:
@@ -95,8 +97,9 @@ def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...],
         raise unreadable(path, "has no header row: it is empty, or is not a table.")
     require_within(path, len(header), MAX_COLUMNS, "columns")
 
-    below = [_split(text, delimiter) for text in texts[row + 1 :] if text.strip()]
-    if below and all(len(cells) == len(header) + 1 for cells in below):
+    filled = [text for text in texts[row + 1 :] if text.strip()]
+    if filled and all(len(_split(text, delimiter)) == len(header) + 1 for text in filled):
+        below = [_split(text, delimiter) for text in filled]
         if not any(cells[-1] for cells in below):  # each row ends with a separator
             header.append("")
         elif len({cells[0] for cells in below}) == len(below):
@@ -203,7 +206,9 @@ class _Body:
         if not self._has_quotes():
             return []
         line_end = b"\n" if b"\n" in self.content else b"\r"
-        if self.content.count(line_end, self.start, -1) < rows:
+        body = np.frombuffer(self.content, np.uint8)[self.start : -1]
+        pieces = np.array_split(body, len(body) // 2**18 + 1)  # far quicker than bytes.count
+        if sum(np.count_nonzero(piece == ord(line_end)) for piece in pieces) < rows:
             return []
         text = io.StringIO(self.content[self.start :].decode(), newline="")
         complete = 0

@@ -5,7 +5,7 @@ These are plain dataclasses because importing pydantic takes longer than reading
 
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -54,7 +54,7 @@ class Column:
     missing: tuple[Cell, ...] = ()
     where: RowFilter = field(default_factory=dict)  # with no labels, any filled cell will do
 
-    @property
+    @cached_property
     def keys(self) -> tuple[str, ...]:
         return tuple(map(header_key, self.headers))
 
@@ -99,7 +99,7 @@ class Format:
         """The columns that are held as an index into their labels until the end."""
         return {"diagnosis": self.stage_names, "sex": ("F", "M")}
 
-    @property
+    @cached_property
     def choices(self) -> dict[str, tuple[Column, ...]]:
         """Everything that it maps, by the name that it has in a frame."""
         covariates = {COVARIATE + name: choices for name, choices in self.covariates.items()}

@@ -13,7 +13,7 @@ from trajecta.reading.stages import is_death
 
 def add_outcomes(visits: pd.DataFrame, format: Format, findings: Findings) -> None:
     """Replace the OUTCOMES that `visits`, which are dated and in order, hold in any other form."""
-    if visits.columns.intersection([*OUTCOMES]).empty:
+    if set(OUTCOMES).isdisjoint(visits.columns):
         return
     for kind in OUTCOME_KINDS:
         for unit in ("date", *OFFSETS):

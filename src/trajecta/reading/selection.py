@@ -113,7 +113,7 @@ def keep_trajectories(visits: pd.DataFrame, kept: Set[str], findings: Findings) 
     reasons = {
         name: _why_not_a_trajectory(name, visits[name].to_numpy(), person, age)
         for name in measures_of(visits)
-        if name != "icv" and name not in kept and visits[name].notna().any()
+        if name != "icv" and name not in kept and not np.isnan(visits[name].to_numpy()).all()
     }
     # A known instrument with wrong cells cannot be judged until they are put right.
     left = [
@@ -176,7 +176,9 @@ def _why_not_by_name(name: str) -> str:
 
 def _why_not_a_trajectory(name: str, values: Floats, person: Ints, age: Floats) -> str:
     """Why an unfamiliar column should not be trained on, or "". Rows are in the cohort's order."""
-    held = np.flatnonzero(~np.isnan(values))[:MAX_VALUES_JUDGED]
+    held: Ints | slice = slice(MAX_VALUES_JUDGED)
+    if np.isnan(values[held]).any():
+        held = np.flatnonzero(~np.isnan(values))[:MAX_VALUES_JUDGED]
     values, person, age = values[held], person[held], age[held]
     changes, elapsed, same_person = np.diff(values), np.diff(age), person[1:] == person[:-1]
     within = same_person & (elapsed > 0)

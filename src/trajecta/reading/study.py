@@ -180,6 +180,8 @@ def _wanted(request: Request) -> list[str] | None:
 
 def _with_covariates(format: Format, request: Request) -> Format:
     """`format` with the request's covariates: beside its own or, for a model, in their place."""
+    if not (request.covariates or format.covariates):
+        return format
     own = {header_key(name): choices for name, choices in format.covariates.items()}
     known = {header_key(name): choices for name, choices in format.measures.items()} | own
     covariates = {} if request.stages and not request.for_training else dict(format.covariates)

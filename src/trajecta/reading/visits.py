@@ -43,7 +43,7 @@ def dated_visits(
     findings.count(READ, people=len(subjects))
     spread(visits, (*PERSON_TIMES, *OUTCOMES), tolerant, findings)
 
-    if request.for_training and "age" in visits:
+    if request.for_training and "age" in visits and (OFFSET in visits or "date" in visits):
         visits[_STATED_AGE] = visits["age"]
     visits["age"] = _ages(visits, earlier, subjects, findings)
     findings.tally["dates used"] += bool(scans)
@@ -55,14 +55,14 @@ def dated_visits(
     findings.count("people with no dated visit", people=len(subjects) - people_in(visits))
     first_visits = _first_visits(visits, subjects) if request.for_training else pd.DataFrame()
     add_outcomes(visits, format, findings)
-    for name in visits.columns.intersection(
-        [*TRAITS]
-    ):  # often written on a person's first row alone
-        if visits[name].hasnans:
+    for name in TRAITS:  # often written on a person's first row alone
+        if name in visits and visits[name].hasnans:
             visits[name] = visits[name].groupby(visits[PERSON]).ffill()
     if scans:
         visits["subject"] = subjects.take(visits[PERSON].to_numpy())
-    return visits.drop(columns=_STATED_AGE, errors="ignore"), scans, subjects, first_visits
+    if _STATED_AGE in visits:
+        del visits[_STATED_AGE]
+    return visits, scans, subjects, first_visits
 
 
 def _ages(
@@ -82,13 +82,12 @@ def _ages(
 
 
 def _first_visits(visits: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:
-    times = visits.filter([*PERSON_TIMES, "rounded_age", "date", OFFSET])
-    if times.columns.empty:
+    names = [name for name in (*PERSON_TIMES, "rounded_age", "date", OFFSET) if name in visits]
+    if not names:
         return pd.DataFrame()
     person = visits[PERSON].to_numpy()
     starts = np.flatnonzero(np.diff(person, prepend=-1))
-    if _STATED_AGE in visits:
-        times = times.assign(age=visits[_STATED_AGE])
+    times = visits.filter([*names, _STATED_AGE]).rename(columns={_STATED_AGE: "age"})
     return times.iloc[starts].set_axis(subjects.take(person[starts]))
 
 
