@@ -92,21 +92,20 @@ def possible_ages(frame: pd.DataFrame, format: Format, findings: Findings) -> Ma
 
 
 def visit_ages(frame: pd.DataFrame, findings: Findings) -> pd.Series:
-    """Each row's age, or NaN. The tally notes whether dates and other clocks played a part."""
+    """Each row's age, or NaN. The tally notes whether dates played a part."""
     clocks = [clock for clock in (OFFSET, "date") if clock in frame]
     if not clocks and "rounded_age" not in frame and "baseline_age" not in frame:
         return column(frame, "age")
     age = stated_ages(frame)
     needs_dates = stated_ages(frame.drop(columns="date", errors="ignore")).isna().any()
     findings.tally["dates used"] += bool(needs_dates)
-    findings.tally["clocks used"] += bool(column(frame, "age").isna().any())
     if clocks and "age" in frame and frame.duplicated([PERSON, "age"]).any():
         # Rows that state one age (the baseline's, or whole years) are spaced by their clock.
         years = frame[clocks[0]] / CLOCKS[clocks[0]]
         since = years - years.groupby([frame[PERSON], frame["age"]]).transform("min")
         age = age + since.fillna(0)
         findings.count("repeated ages, advanced by the time elapsed", values=(since > 0).sum())
-        findings.tally.update({"dates used": clocks[0] == "date", "clocks used": 1})
+        findings.tally["dates used"] += clocks[0] == "date"
     if age.isna().any():
         rough = age.fillna(column(frame, "rounded_age"))
         for clock in clocks:

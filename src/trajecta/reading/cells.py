@@ -98,6 +98,13 @@ class Field:
             text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
         if pc.any(pc.starts_with(text, "'")).as_py():
             text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+        if any(b"+" in chunk.buffers()[2].to_pybytes() for chunk in text.chunks):
+            rounded = pc.match_substring_regex(text, r"^\d[.,]\d+[eE]\+\d+$").fill_null(False)
+            self.refuse(
+                rounded.to_numpy(),
+                "is an id that a spreadsheet has rounded, which can make two people one. Export "
+                "it again with the column as text.",
+            )
         ids: pd.Series = pd.Series(text, dtype="str")
         return ids if pc.min(pc.binary_length(text)).as_py() else ids.mask(ids == "")
 

@@ -26,7 +26,7 @@ _NAME_THEN_DAY = re.compile(r"([a-z]{3})[a-z]*[-/. ]*(\d\d?)[-/., ]+(\d{4}|\d\d)
 _FULL_YEAR = re.compile(r"\d{4}")
 _SERIAL = re.compile(r"(-?\d{1,5})(\.\d+)?")
 _YEAR_ALONE = re.compile(r"[-/]*(?:(\d\d?)/)?((?:18|19|20)\d\d)(?:-(\d\d|xx)(?:-xx)?|\.0)?")
-TIME_OF_DAY = r"[T ]+\d\d?:\d\d.*$"
+TIME_OF_DAY = r"[T :]+\d\d?:\d\d.*$"
 
 
 class AmbiguousDateError(ValueError):

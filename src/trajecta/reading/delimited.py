@@ -100,11 +100,12 @@ def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...],
     filled = [text for text in texts[row + 1 :] if text.strip()]
     if filled and all(len(_split(text, delimiter)) == len(header) + 1 for text in filled):
         below = [_split(text, delimiter) for text in filled]
-        if not any(cells[-1] for cells in below):  # each row ends with a separator
-            header.append("")
-        elif len({cells[0] for cells in below}) == len(below):
-            # R gives its row names no header. Among commas it could be a decimal comma instead.
-            header[:0] = [""] * (delimiter != "," or texts[row + 1].startswith('"'))
+        is_quoted, first_cells = filled[0].startswith('"'), {cells[0] for cells in below}
+        # R gives its row names no header. Among commas it could be a decimal comma instead.
+        has_names = len(first_cells) == len(below) and (is_quoted or delimiter != ",")
+        ends_with_separator = bool(header[-1]) and not any(cells[-1] for cells in below)
+        if has_names != ends_with_separator:  # with both or neither, the rows are refused
+            header.insert(0 if has_names else len(header), "")
     start = sum(map(len, lines[: row + 1]))
     if delimiter == " ":
         content, start = _single_spaced(content[start:]), 0

@@ -22,6 +22,7 @@ from trajecta.reading.mapping import COVARIATE, EVENT_CODES, ROLES, Column, Form
 from trajecta.reading.numbers import Marks, is_text, marks_shown
 from trajecta.reading.request import Request
 from trajecta.reading.sheets import Sheet, load_sheet
+from trajecta.reading.stages import is_death
 from trajecta.reading.threads import by_column
 
 PLACE = "_place"  # no canonical name starts with an underscore
@@ -224,7 +225,9 @@ def _labels(name: str, column: Column, format: Format) -> dict[str, float]:
     }
     if name == "event":
         usual = {"0": 0, "1": 1, "censored": 0, "event": 1}
-        usual[label_key(format.event or format.stage_names[-1])] = 1
+        event = format.event or format.stage_names[-1]
+        usual |= {"alive": 0, "dead": 1, "died": 1} if is_death(event) else {}
+        usual[label_key(event)] = 1
         named = usual | EVENT_CODES
     labels = dict.fromkeys(_UNKNOWN_LABELS, np.nan) | (named if levels else {}) | usual
     for label, meaning in (column.labels or {}).items():

@@ -14,11 +14,11 @@ SUBJECT_IN_PATH = "participant_id"
 NO_ENDING = ""
 MIN_ITEMS = 5  # as many numbered columns beside their total are a test's items, not visits
 _WORD = r"(?:w|wave|v|visit|t|time|tp|m|month|y|yr|year|ses|session|fu|follow_?up)"
-_BASELINE = "bl|base|baseline"
-_NAMED = rf"{_BASELINE}|fu|follow_?up"
+_BASELINE = "bl|base|baseline|pre"
+_NAMED = rf"{_BASELINE}|fu|follow_?up|post"
 # UK Biobank's 21003-2.0 and p21003_i2_a0 are an instance, which is a visit, and then a repeat.
 _ENDING = re.compile(
-    rf"(.+?)(_\d_\d+|_i\d+(?:_a\d+)?|_?{_WORD}?_?\d+|_\d+_?(?:m|mo|months?|y|yr|years?)|_(?:{_NAMED}))"
+    rf"(.+?)(_\d_\d+|_i\d+(?:_a\d+)?|(?:_at)?_?{_WORD}?_?\d+|_\d+_?(?:m|mo|months?|y|yr|years?)|_(?:{_NAMED}))"
 )
 _REPEAT = re.compile(r"_\d_[1-9]\d*|_i\d+_a[1-9]\d*")
 _START = re.compile(rf"({_WORD}_?\d+|{_NAMED})_(.+)")
@@ -67,7 +67,9 @@ def stray_waves(layout: Layout, format: Format, used: Set[str], any_column: bool
             is_known = stem in used or (any_column and possible_range(match[1]))
             if stem not in times and (is_known or (any_column and match[2].startswith("_"))):
                 families[stem].append((header, match[2], is_known))
-    stray = []
+    names = list(map(canonical_name, layout.headers.values()))
+    endings = tuple(_other_endings(names, times)) if not layout.waves else ()
+    stray = [name for name in names if name.endswith(endings)]
     for stem, members in families.items():
         later = [header for header, ending, _ in members if not re.search(_BASELINE, ending)]
         is_whole = stem in layout.headers
@@ -76,7 +78,7 @@ def stray_waves(layout: Layout, format: Format, used: Set[str], any_column: bool
             stray += later * (is_whole and not layout.is_given_once(stem))
         elif numbered < MIN_ITEMS or (members[0][2] and not is_whole):
             stray += later * (len(members) + is_whole > 1)
-    return stray
+    return list(dict.fromkeys(stray))
 
 
 def _layout(tables: list[Table], format: Format) -> Layout:
@@ -129,9 +131,22 @@ def _wave_endings(names: Sequence[str], times: Set[str]) -> list[str]:
             for ending in endings
             if any(n.endswith(ending) and header_key(n[: -len(ending)]) in timeless for n in names)
         }
+    elif not endings and len(others := _other_endings(names, times)) > 1:
+        endings = others
     if all(re.search(_BASELINE, ending) for ending in endings):
         return []  # a lone age_bl is a baseline's age
     return sorted(endings, key=lambda ending: (-len(ending), ending))
+
+
+def _other_endings(names: Sequence[str], times: Set[str]) -> set[str]:
+    """Unfamiliar endings, such as _x and _y, that a time shares with another repeated column."""
+    halves = (name.partition("_") for name in names if not _ENDING.fullmatch(name))
+    endings = {f"_{rest}" for stem, _, rest in halves if rest and stem in times}
+    stems = {
+        end: {n.removesuffix(end) for n in names if n.endswith(end)} - times for end in endings
+    }
+    counts = Counter([*names, *(stem for each in stems.values() for stem in each)])
+    return {ending for ending in endings if any(counts[stem] > 1 for stem in stems[ending])}
 
 
 def _ending_last(name: str) -> str:

@@ -47,6 +47,10 @@ def merge_repeats(frame: pd.DataFrame, format: Format, findings: Findings) -> pd
     measures, average = measures_of(frame), format.repeats == "average"
     for name in rows.columns.intersection(["scanner", SCAN_SCANNER]) if average else ():
         _keep_one_scanner(rows, name, visit, findings)
+    if "visit" in rows and measures:  # two codes that give one measure are two visits
+        codes = rows["visit"].cat.codes.where(rows["visit"].notna() & rows[measures[0]].notna())
+        distinct = codes.groupby(visit).transform("nunique")
+        findings.tally["merged visits"] += int((codes.notna() & (distinct > 1)).sum())
     groups = rows.groupby(visit)
     merged = groups.max()
     lowest = groups.min()

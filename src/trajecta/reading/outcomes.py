@@ -20,6 +20,14 @@ def add_outcomes(visits: pd.DataFrame, format: Format, findings: Findings) -> No
             if (name := f"{kind}_{unit}") in visits:
                 findings.headers.setdefault(f"{kind}_age", findings.headers[name])
                 _fill(visits, f"{kind}_age", _as_age(visits, name, unit, findings))
+        if (name := f"{kind}_age") in visits and kind != "death":
+            too_young = (visits[name] < format.min_age) & (visits["age"] >= format.min_age)
+            findings.refuse(
+                visits[PLACE].to_numpy()[too_young],
+                f"is an age under {format.min_age:g}. Name a time since baseline as "
+                f"`{kind}_years`, or list a code under `missing`, {MAPPING_HINT}.",
+                name,
+            )
     if "event" in visits and "end_age" in visits:
         _split_end(visits, format, findings)
     if is_death(format.event or format.stage_names[-1]):

@@ -4,16 +4,15 @@ from pathlib import Path
 
 from trajecta.errors import first_few
 from trajecta.reading.findings import MAPPING_HINT, Findings
-from trajecta.reading.mapping import DATE_PARTS, DATES, Format
+from trajecta.reading.mapping import DATES, Format
 
-MAX_SHARE = 0.5  # of the visits that may be excluded for having no age, or be too young
+MAX_SHARE = 0.5  # of the visits that may be undated, merged or too young
 
 
 def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
     """Judge what `findings.tally` has counted over the whole study."""
     tally = findings.tally
-    # A clock that gave no age may hold anything, such as a day of the week.
-    for name in (*DATES * (not tally["dates used"]), *DATE_PARTS * (not tally["clocks used"])):
+    for name in () if tally["dates used"] else DATES:  # then they may hold anything
         findings.forget(name)
     if findings.stray_waves and tally["people"] == tally["visits"]:
         refuse_stray_waves(path, findings.stray_waves, findings)
@@ -27,6 +26,13 @@ def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
         findings.refuse_file(
             path,
             f"has {share if dated else 'no visit with an age'}. {how_to_date(format, findings)}",
+        )
+    elif tally["merged visits"] > MAX_SHARE * dated:
+        findings.refuse_file(
+            path,
+            f"has {tally['merged visits']:,} rows that differ in {findings.headers['visit']} but "
+            "not in age, so their visits would be merged. Name the column of their times as "
+            f"`date`, `years`, `months` or `days` {MAPPING_HINT}.",
         )
     elif tally["young"] > MAX_SHARE * dated:
         findings.refuse_file(

@@ -17,6 +17,7 @@ from trajecta.reading.frames import PLACE, Conventions, measures_of, read_frame
 from trajecta.reading.layouts import Layout, layouts, stray_waves
 from trajecta.reading.mapping import (
     CANONICAL,
+    DATE_PARTS,
     IDS,
     MAPPING_ENDINGS,
     OFFSETS,
@@ -133,6 +134,7 @@ class Reader:
             and (layout.waves or format.other_measures == "varying")
         ):
             self._note_stray_waves(layout, plan, unasked)
+        unasked += plan.keys() & set(DATE_PARTS)  # which may be Monday or March
         own, conventions = self.findings.branch(), self.conventions[layout.path]
         own.left = self.findings.left
         frame = read_frame(layout, plan, unasked, format, self.request, conventions, own)

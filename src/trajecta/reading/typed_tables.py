@@ -138,6 +138,8 @@ def _table(path: Path, header: Any, first_row: int, fetch: Fetch) -> Table:
 
 
 def _from_pandas(column: pd.Series) -> Cells:
+    if column.dtype.kind == "m":  # as a number, a duration would be in microseconds
+        column = column.astype("str")
     try:
         return _as_cells(pa.table([pa.array(column, from_pandas=True)], ["cells"]).column(0))
     except (pa.ArrowException, OverflowError):  # a mixture, such as numbers and "<200"
