@@ -71,11 +71,12 @@ def _by_person(blocks: list[int], ids: list[str], file: IO[bytes]) -> list[list[
     parts: list[list[int]] = [[] for _ in range(len(bounds) + 1)]
     for block in blocks:
         frame = _fetch(file, block)
-        part = np.zeros(len(frame), dtype=np.int64)
-        for bound in bounds:
-            part += (frame["subject"] >= bound).to_numpy()
-        for number in np.unique(part).tolist() or [0]:
-            parts[number].append(_store(file, frame[part == number]))
+        # A stable sort puts each bound just before the ids of the range that it starts.
+        both = pd.concat([pd.Series(bounds, dtype="str"), frame["subject"]], ignore_index=True)
+        order = both.argsort(kind="stable").to_numpy() - len(bounds)
+        for number, rows in enumerate(np.split(order, np.flatnonzero(order < 0))):
+            if (rows >= 0).any() or not number:
+                parts[number].append(_store(file, frame.take(np.sort(rows[rows >= 0]))))
     return [pieces for pieces in parts if pieces]
 
 

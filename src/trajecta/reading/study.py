@@ -184,7 +184,8 @@ def _with_covariates(format: Format, request: Request) -> Format:
         return format
     own = {header_key(name): choices for name, choices in format.covariates.items()}
     known = {header_key(name): choices for name, choices in format.measures.items()} | own
-    covariates = {} if request.stages and not request.for_training else dict(format.covariates)
+    is_for_model = request.measures is not None and not request.for_training
+    covariates = {} if is_for_model else dict(format.covariates)
     for asked in request.covariates:
         name = canonical_name(asked) if request.for_training else asked
         if name in (*TRAITS, "age"):
