@@ -6,6 +6,7 @@ import pytest
 from tests.processes import wait_until
 from tests.serving.servers import TASK, serving, versioned
 from trajecta.bundle.store import read_bundle
+from trajecta.cohort.storage import load_cohort
 from trajecta.registry.data_sets import data_paths
 from trajecta.registry.eligibility import OVERRIDABLE
 from trajecta.registry.promotion import promote, rollback
@@ -95,3 +96,13 @@ def test_mistakes_are_named(cli, risk_bundle, tmp_path, monkeypatch):
     assert "ranges.npz has changed" in message("--bundles", ".")
     monkeypatch.setenv("TRAJECTA_MAX_REQUESTS", "many")
     assert "TRAJECTA_MAX_REQUESTS" in message("--bundles", ".")
+
+
+def test_a_withdrawal_while_serving_is_logged_once(workspace, cli, caplog, tmp_path_factory):
+    follower = Follower(tmp_path_factory.mktemp("served"), [], None)
+    follower.refresh()
+    subject = load_cohort(data_paths(workspace)["cohort"]).histories.subjects[0]
+    cli("audit", "withdraw", subject)
+    assert follower.refresh() == follower.refresh() == []
+    assert caplog.text.count(f"Still serving: {TASK}/1 used someone who has withdrawn") == 1
+    assert Follower(tmp_path_factory.mktemp("restarted"), [TASK], None).refresh() == []
