@@ -115,6 +115,11 @@ def test_records_that_lie_elsewhere_are_safe_too(cli, monkeypatch, tmp_path):
     cli("simulate", "--people", 3, "--out", "data/new.csv")
 
 
+def test_a_damaged_catalog_stops_writing_with_a_message(cli, project):
+    put(project / "conf/base/catalog.yml", "raw_files: [")
+    assert "catalog.yml" in cli("simulate", "--out", project / "new.csv", status=2).output
+
+
 def test_a_command_replaces_only_what_it_left_as_it_was(cli, tmp_path, monkeypatch):
     def check(people, *more, status=0):
         visits = write_visits(tmp_path / "visits.csv", people=people)

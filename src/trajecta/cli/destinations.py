@@ -108,8 +108,14 @@ def _protected(path: Path) -> Iterator[tuple[Path, str]]:
     around = {up for start in (*_spellings(path), Path.cwd()) for up in (start, *start.parents)}
     for workspace in filter(_is_workspace, around):
         yield from ((workspace / name, "part of the workspace") for name in RECORDS.split())
-        results = data_paths(workspace)
-        raw = results.pop(RAW)
+        try:
+            results = data_paths(workspace)
+            raw = results.pop(RAW)
+        except Exception as error:  # YAML's and OmegaConf's errors share no narrower base
+            raise UserError(
+                f"Nothing was written, because {workspace / CATALOG} no longer says where the "
+                f"study's data is. Mend that file. ({error})"
+            ) from None
         linked = (own for own in raw.rglob("*") if own.is_symlink())
         yield from ((own, "the study's raw data") for own in (raw, Path(f"{raw}.dvc"), *linked))
         yield from ((own, "written by `trajecta run` alone") for own in results.values())
