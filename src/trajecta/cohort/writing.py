@@ -1,5 +1,6 @@
 """Tables written as CSV that a spreadsheet opens safely."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +15,15 @@ from trajecta.atomic import atomic_write
 FORMULA_START = r"'*[=+\-@\t\r]"
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write `table` without its index. A reader never sees half of the file."""
-    columns = [_cells(table[name]) for name in table.columns]
-    names = _guarded(pa.array(map(str, table.columns), pa.string())).to_pylist()
-    with atomic_write(path) as staged:
-        csv.write_csv(pa.table(columns, names), staged)
+def write_csv(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Write a table, or its parts in order, without the index. A reader never sees half of it."""
+    parts = [table] if isinstance(table, pd.DataFrame) else table
+    with atomic_write(path) as staged, staged.open("wb") as file:
+        for number, part in enumerate(parts):
+            columns = [_cells(part[name]) for name in part.columns]
+            names = _guarded(pa.array(map(str, part.columns), pa.string())).to_pylist()
+            options = csv.WriteOptions(include_header=not number)
+            csv.write_csv(pa.table(columns, names), file, options)
 
 
 def _cells(column: pd.Series) -> pa.Array:
