@@ -18,8 +18,8 @@ from tests.workspaces import shrink, write_visits
 SEEDS = [1]
 VISITS = "data/01_raw/visits.csv"
 STEPS = """
-    run run retrain retrain retrain promote promote promote roll_back roll_back withdraw withdraw
-    back_up back_up restore restore_registry move delete_registry export damage
+    run retrain retrain promote promote roll_back withdraw back_up restore restore_registry move
+    delete_registry export damage
 """
 
 

@@ -163,12 +163,14 @@ def test_one_inside_the_workspace_stays_out_of_git_and_of_the_next(registered, c
     assert not subprocess.check_output(["git", "ls-files", ":(glob)*.zip"])
 
 
-def test_restoring_replaces_nothing(cli, file, tmp_path):
+def test_restoring_fills_an_empty_folder_and_replaces_nothing(cli, file, tmp_path, monkeypatch):
     small_archive(file)
-    (tmp_path / "used").mkdir()
-    (tmp_path / "used/mine.txt").write_text("mine")
-    cli("restore", file, tmp_path / "used", status=2)
-    assert contents_of(tmp_path / "used") == {"mine.txt": b"mine"}
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    cli("restore", file, ".")
+    Path("a/b.txt").write_text("mine")
+    assert "not empty" in cli("restore", file, ".", "--force", status=2).stderr
+    assert Path("a/b.txt").read_text() == "mine"
 
 
 def test_any_damage_is_refused_or_harmless(file, tmp_path):

@@ -88,6 +88,7 @@ def test_the_uncommitted_change_has_new_settings_and_no_stray_files(registered, 
     ("name", "pack"),
     [
         ("predictions.jsonl.1", bytes),
+        ("predictions.jsonl.txt", lambda text: text.decode().encode("utf-16")),
         ("predictions.jsonl.2.gz", gzip.compress),
         ("predictions.jsonl-20270101.bz2", bz2.compress),
         ("predictions-2027-01-01.jsonl.xz", lzma.compress),
@@ -96,7 +97,7 @@ def test_the_uncommitted_change_has_new_settings_and_no_stray_files(registered, 
 )
 def test_a_prediction_is_found_in_a_rotated_log(tmp_path, monkeypatch, name, pack):
     monkeypatch.setattr(logs, "BLOCK", 7)
-    lines = "".join(json.dumps({"id": f"a-{n}", "input": n}) + "\n" for n in range(20))
+    lines = "".join(json.dumps({"input": n, "id": f"a-{n}"}) + "\n" for n in range(20))
     (tmp_path / name).write_bytes(pack(lines.encode()))
     (tmp_path / "predictions.jsonl").write_text('{"id": "b-1"}\n')
     for log in (tmp_path / "predictions.jsonl", tmp_path):

@@ -153,6 +153,7 @@ def test_an_auditor_can_ask_everything_of_a_read_only_copy(registered, cli, tmp_
     sql("UPDATE tags SET value = '3' WHERE key = 'trajecta.settled'")  # as after a kill
     next(Path("data").glob("*.key")).unlink()
     copy = shutil.copytree(registered, tmp_path / "copy", symlinks=True)
+    shutil.rmtree(copy / ".dvc/tmp")  # as in a clone or a restored backup
     monkeypatch.chdir(copy)
     monkeypatch.setenv("TRAJECTA_PREDICTION_LOG", "-")  # click's test runner has no real stderr
     with read_only(copy):

@@ -23,7 +23,7 @@ from trajecta.registry.code import git
 from trajecta.registry.ledger import Ledger, Version
 from trajecta.registry.server_copy import copy_from_server
 from trajecta.registry.store import STATE, Registry
-from trajecta.registry.withdrawals import find_keys, key_file, known_withdrawals
+from trajecta.registry.withdrawals import key_file, lost_withdrawals
 
 MAX_ATTEMPTS = 3
 DATABASE, LOG = f"{STATE}/mlflow.db", f"{STATE}/predictions.jsonl"
@@ -33,7 +33,8 @@ DISPOSABLE = re.compile(
     r"|\.trajecta/(mlflow\.db-.*|\.uploading-.*|reproducing-.*)"
 )
 NOT_DATA = re.compile(
-    r"(\.trajecta|\.git|conf)(/.*)?|\.dvc(/(config.*|\.gitignore))?|dvc\.lock"
+    r"(\.trajecta|\.git|conf|families)(/.*)?|\.dvc(/(config.*|\.gitignore))?"
+    r"|dvc\.(yaml|lock)|pyproject\.toml|\.(gitignore|dvcignore|telemetry)"
     r"|data(/([^/]*\.dvc|withdrawals-\w+\.key))?"
 )
 MUST_HOLD_STILL = re.compile(r"(\.trajecta|\.git|\.dvc|conf|data)/.*(?<!\.log)|dvc\.lock")
@@ -55,12 +56,11 @@ def back_up(registry: Registry, file: Path, with_data: bool = True) -> dict[str,
     Nothing is locked. If anything but a log changes meanwhile, it starts again.
     """
     workspace = registry.workspace
-    ledger, known = registry.read(), known_withdrawals(workspace)
+    ledger = registry.read()
     problems = verify_versions(registry, ledger).problems
     if file.is_file() and is_backup(file):
         _require_no_loss(file, ledger, problems, with_data)
-    keys = find_keys(workspace, known)  # which also fetches any that only DVC has
-    lost = sorted({str(key_file(Path(), t)) for t in known if t.partition(":")[0] not in keys})
+    lost = lost_withdrawals(workspace)  # which also fetches any key that only DVC has
     with atomic_write(file) as staged:
         for _ in range(MAX_ATTEMPTS):
             listing = _list_workspace(workspace, file, with_data)
@@ -75,7 +75,9 @@ def back_up(registry: Registry, file: Path, with_data: bool = True) -> dict[str,
             )
         if file.exists():
             file.chmod(0o600)  # its replacement takes over its mode
-    notes = [f"{first_few(lost)} is missing, so is not in the backup."] * bool(lost)
+    notes = [
+        f"{key_file(Path(), token)} is missing, so is not in the backup." for token in lost[:1]
+    ]
     if listing.skipped:
         notes.append(f"Left out, as broken links or special files: {first_few(listing.skipped)}.")
     if os.environ.get("TRAJECTA_AUDIT_KEY"):
@@ -89,16 +91,23 @@ def back_up(registry: Registry, file: Path, with_data: bool = True) -> dict[str,
 def restore(file: Path, folder: Path) -> dict[str, Any]:
     """Make a workspace from a backup, in a new or empty folder that only its owner can read.
 
-    The folder appears only once every file has matched its hash, and the ledger its head.
+    Nothing is put in place until every file has matched its hash, and the ledger its head.
     """
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Give a new or empty folder.")
-    with atomic_write(folder.resolve()) as staged:
-        contents = extract(file, staged)
+    # One that exists may be a mounted volume or the current folder, so it is filled, not replaced.
+    home = folder if folder.exists() else folder.parent
+    home.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home, prefix=".writing-") as scratch:
+        contents = extract(file, staged := Path(scratch, "workspace"))
         ledger = Registry(staged, local=True).read()
         if ledger.head != contents.head:
             raise UserError(f"{file} is damaged: its ledger does not end with {contents.head}.")
-    folder.chmod(0o700)  # an empty folder that was there has kept its mode
+        folder.mkdir(0o700, exist_ok=True)
+        with suppress(PermissionError):  # a volume may be another's; what it holds is private
+            folder.chmod(0o700)
+        for path in list(staged.iterdir()):
+            path.rename(folder / path.name)
     problems = verify_versions(Registry(folder, local=True), ledger).problems
     notes = [
         f"Whoever withdrew consent after {contents.made} is not known to this copy. Before using "

@@ -10,7 +10,7 @@ from trajecta.inference.prediction_log import log_path
 from trajecta.registry.code import git
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import RAW, REGISTERED_FROM, data_paths
-from trajecta.registry.store import STATE, Registry
+from trajecta.registry.store import STATE, Registry, inputs_of
 from trajecta.workspace.scratch import remove_abandoned
 
 # These hold no patient's data, or have a line of their own.
@@ -51,7 +51,7 @@ def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str
         removal = f"{first} the folder. The ledger keeps its record, and `audit trace` still works."
         copies[f"{version.ref}: {place(version.run, version.path)}"] = removal
     for run in runs:
-        name, used = run.info.run_id, {item.dataset.digest for item in run.inputs.dataset_inputs}
+        name, used = run.info.run_id, {item.dataset.digest for item in inputs_of(run)}
         if used.intersection(hashes) or name in {version.run for version in marked}:
             where = f"{place(name, 'report.html')}, {place(name, 'plots')}"
             copies[where] = "Delete them: they were drawn from a cohort that held the person."

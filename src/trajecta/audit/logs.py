@@ -31,12 +31,14 @@ def log_files(log: Path) -> list[Path]:
 
 def find_prediction(log: Path, prediction: str) -> dict[str, Any] | None:
     """The fields that were logged for a prediction id, or None if no file has its line."""
-    opening, unreadable = f'{{"id": "{prediction}"'.encode(), None
+    # A container may put a prefix before the line, and a log store may reorder its fields.
+    field, unreadable = re.compile(rf'"id": ?"{re.escape(prediction)}"'.encode()), None
     for file in log_files(log):
         try:
             for block in _blocks(file):
-                if (start := block.find(opening)) >= 0:  # a container may put a prefix before it
-                    return _parse(block[start:].partition(b"\n")[0], file)
+                if found := field.search(block):
+                    start = block.rfind(b"{", 0, found.start())
+                    return _parse(block[start : start + MAX_LINE_LENGTH], file)
         except UserError as error:
             unreadable = error  # another file may still have the line
     if unreadable:
@@ -69,6 +71,7 @@ def _blocks(file: Path) -> Iterator[bytes]:
     try:
         with openers.get(file.suffix, Path.open)(file, "rb") as stream:
             while block := stream.read(BLOCK):
+                block = block.replace(b"\0", b"")  # as in a log that PowerShell saved
                 lines, _, rest = (rest[-MAX_LINE_LENGTH:] + block).rpartition(b"\n")
                 yield lines
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:

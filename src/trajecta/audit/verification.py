@@ -17,7 +17,7 @@ from trajecta.registry.mirror import DIGEST_TAG, TRAINED_TAG, all_pages
 from trajecta.registry.refs import DeletedBundleError, stored
 from trajecta.registry.repair import companions, hash_of
 from trajecta.registry.runs import PATCH
-from trajecta.registry.store import Registry
+from trajecta.registry.store import Registry, inputs_of
 from trajecta.registry.withdrawals import MARKER, key_file, lost_withdrawals
 
 if TYPE_CHECKING:
@@ -202,7 +202,7 @@ def _check_workspace(
 ) -> None:
     recorded = data.recorded()
     # A plain `kedro run` leaves its hashes with the MLflow run, and nothing in dvc.lock.
-    logged = [used.dataset for run in runs for used in run.inputs.dataset_inputs]
+    logged = [used.dataset for run in runs for used in inputs_of(run)]
     paths = data_paths(registry.workspace)
     for name in REGISTERED_FROM:
         path = paths[name]

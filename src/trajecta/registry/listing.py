@@ -32,7 +32,7 @@ def describe_model(ref: str) -> dict[str, Any]:
     """A model's manifest, marks and card. For a deleted version, what the ledger has of them."""
     if is_folder(ref):
         bundle = read_bundle(Path(ref))
-        facts = summarise(bundle.manifest) | {"digest": bundle.digest, "card": None}
+        facts: dict[str, Any] = summarise(bundle.manifest) | {"digest": bundle.digest, "card": None}
         if notice := folder_notice(bundle):
             facts["marks"].append(notice)
         return asdict(bundle.manifest) | facts
@@ -41,7 +41,7 @@ def describe_model(ref: str) -> dict[str, Any]:
     version = resolve(ledger, ref)
     with registry.fetched(version.run, f"{version.path}.md") as path:
         card = path.read_text("utf-8", errors="replace") if path.exists() else None
-    facts = _facts(registry, ledger, version) | {"card": card}
+    facts = {**_facts(registry, ledger, version), "card": card}
     try:
         return asdict(load(registry, version).manifest) | facts
     except DeletedBundleError:

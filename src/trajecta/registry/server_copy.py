@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from trajecta.registry.embedded import LEDGER_TAG
 from trajecta.registry.ledger import Ledger, key_of
 from trajecta.registry.mirror import TRAINED_TAG
-from trajecta.registry.store import Registry
+from trajecta.registry.store import Registry, inputs_of
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -58,7 +58,7 @@ def _copy_run(server: Registry, run: "Run", copy: Registry) -> None:
         ]
         parameters = [Param(key, value) for key, value in run.data.params.items()]
         client.log_batch(name, metrics, parameters, synchronous=True)
-        client.log_inputs(name, run.inputs.dataset_inputs)
+        client.log_inputs(name, inputs_of(run))
         client.set_terminated(name, info.status, info.end_time)
     folder = copy.embedded.artifact(name, "")
     folder.mkdir(parents=True)

@@ -25,7 +25,7 @@ from trajecta.registry.mirror import all_pages, mirror, with_retries
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Experiment, Run
+    from mlflow.entities import DatasetInput, Experiment, Run
 
 STATE = ".trajecta"
 CLIENT_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "sqlite3", "boto3", "botocore")
@@ -212,6 +212,11 @@ class Registry:
                     raise
                 return stored == entry.text
         return True
+
+
+def inputs_of(run: "Run") -> list["DatasetInput"]:
+    """The data sets that a run logged, each with its name and DVC hash."""
+    return run.inputs.dataset_inputs if run.inputs else []
 
 
 def find_registry() -> Registry | None:

@@ -39,8 +39,8 @@ class LostKeyError(UserError):
 def listed_withdrawals(workspace: Path) -> dict[str, str | None]:
     """The tokens in withdrawals.txt, each with the token of a lost key that it replaces, if any."""
     marker = workspace / MARKER
-    text = marker.read_text(encoding="utf-8", errors="replace") if marker.exists() else ""
-    # Searching for tokens keeps both sides of a merge conflict.
+    # Searching for tokens keeps both sides of a merge conflict, however an editor saved the file.
+    text = marker.read_bytes().replace(b"\0", b"").decode("latin-1") if marker.exists() else ""
     return dict.fromkeys(TOKEN.findall(text)) | dict(REPLACEMENT.findall(text))
 
 
@@ -65,8 +65,9 @@ def sync_withdrawals(workspace: Path) -> list[str]:
 def lost_withdrawals(workspace: Path) -> list[str]:
     """The tokens whose key cannot be found, and which no other token has replaced."""
     known = known_withdrawals(workspace)
-    keys, replaced = find_keys(workspace, known), set(known.values())
-    return [token for token in known if _key_name(token) not in keys and token not in replaced]
+    in_force = sorted(set(known).difference(known.values()))
+    keys = _find_keys(workspace, in_force)
+    return [token for token in in_force if _key_name(token) not in keys]
 
 
 def mentions(text: str, subject: str) -> bool:
@@ -100,7 +101,7 @@ def origin(studies: str, subject: str) -> tuple[str, str]:
 def token_for(workspace: Path, studies: str, subject: str) -> str:
     """The person's token if they have one, or a new one."""
     tokens = sync_withdrawals(workspace)
-    keys = find_keys(workspace, tokens) or _new_key(workspace)
+    keys = _find_keys(workspace, tokens) or _new_key(workspace)
     study, own = origin(studies, subject)
     made = [f"{name}:{_hash(key, own)}:{_hash(key, study)[:8]}" for name, key in keys.items()]
     return next((token for token in made if token in tokens), made[0])
@@ -164,7 +165,7 @@ def copy_withdrawals(workspace: Path, other: Path) -> None:
     (other / MARKER).write_bytes((workspace / MARKER).read_bytes())
 
 
-def find_keys(workspace: Path, tokens: Iterable[str]) -> dict[str, bytes]:
+def _find_keys(workspace: Path, tokens: Iterable[str]) -> dict[str, bytes]:
     """The tokens' keys that are in data/, DVC's cache or its remote, by name (their DVC hash)."""
     keys = {}
     for name in sorted(set(map(_key_name, tokens))):
@@ -198,7 +199,7 @@ def _key_name(token: str) -> str:
 def _required_keys(workspace: Path, tokens: list[str]) -> dict[str, bytes]:
     replaced = set(listed_withdrawals(workspace).values())
     in_force = [t for t in tokens if t not in replaced or key_file(workspace, t).exists()]
-    keys = find_keys(workspace, in_force)
+    keys = _find_keys(workspace, in_force)
     if lost := [t for t in in_force if _key_name(t) not in keys and t not in replaced]:
         raise LostKeyError(
             f"People have withdrawn consent, and {key_file(Path(), lost[0])}, the key that says "
