@@ -15,7 +15,7 @@ import pytest
 from tests.registry.studies import SPLIT, TASK, change_one_byte, report, stored_folder
 from tests.workspaces import shrink, write_visits
 
-SEEDS = [1]
+SEEDS = [45359]  # an order that includes a rollback after a withdrawal and a restore
 VISITS = "data/01_raw/visits.csv"
 STEPS = """
     run retrain retrain promote promote roll_back withdraw back_up restore restore_registry move

@@ -3,12 +3,12 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from trajecta.audit.logs import find_prediction
-from trajecta.bundle.store import MANIFEST, Bundle, Manifest, read_bundle
+from trajecta.bundle.store import MANIFEST, Bundle, Manifest, make_bundle, read_bundle
 from trajecta.errors import UserError
 from trajecta.inference.prediction_log import DIGEST_IN_ID, PredictionLog, log_path
 from trajecta.registry.consent import withdrawal_notice
@@ -17,6 +17,7 @@ from trajecta.registry.data_sets import RAW, UPSTREAM
 from trajecta.registry.ledger import Ledger, Version
 from trajecta.registry.refs import REGISTERED, DeletedBundleError, is_folder, load, resolve
 from trajecta.registry.runs import LINEAGE, PATCH
+from trajecta.registry.stamping import version_lineage
 from trajecta.registry.store import Registry
 
 PREDICTION_ID = re.compile(rf"([0-9a-f]{{{DIGEST_IN_ID}}})-[0-9a-f]{{16}}-\d+")
@@ -97,16 +98,15 @@ def _manifest_of_deleted(registry: Registry, version: Version) -> Manifest:
             documents[name] = json.loads(file.read_bytes())
     recorded, parameters = documents.values()
     family = version.summary.get("family", version.kind)
-    lineage = {
-        "run": version.run,
-        "data": version.data,
-        "code": recorded.get("code"),
-        "parameters": parameters.get(f"{version.name}.{family}", parameters.get(version.name)),
-    }
+    own = parameters.get(f"{version.name}.{family}") or parameters.get(version.name)
+    lineage: dict[str, Any] = {"parameters": own or {}}
     simulated = "simulated" in version.summary.get("marks", ())
-    return Manifest(
+    manifest = Manifest(
         version.kind, version.name, {"model": family}, version.version, simulated, lineage=lineage
     )
+    if recorded:
+        lineage |= version_lineage(make_bundle(manifest, {}), version.run, recorded)
+    return replace(manifest, lineage=lineage | {"run": version.run, "data": version.data})
 
 
 def _model(registry: Registry, ledger: Ledger, model: Version | Bundle) -> dict[str, Any]:
