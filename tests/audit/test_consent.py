@@ -105,7 +105,7 @@ def test_a_teammate_gets_the_key_from_the_remote_or_is_stopped(fresh_copy, cli, 
 
 def test_a_withdrawal_survives_reordering_and_renaming_studies(registered, cli):
     def source(study):
-        return {"visits": "visits.csv", "study": study}
+        return {"visits": "visits.csv", "study": study, "distinct_people": True}
 
     train(registered, cohort={"sources": [source("a"), source("b")]})
     cli("audit", "withdraw", f"b:{PERSON}")

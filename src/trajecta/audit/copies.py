@@ -28,7 +28,9 @@ def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str
     hashes = [entry["hash"] for entry in found["data"]]
     made = [str(paths[n]) for n in REGISTERED_FROM if n != RAW and not n.endswith("_bundle")]
     copies = {
-        str(paths[RAW]): "Delete the person's rows and files, then `trajecta run`.",
+        str(
+            paths[RAW]
+        ): "Delete the person's rows and files, in every export; then `trajecta run`.",
         ", ".join(made): "`trajecta run` replaces them.",
         f"the DVC cache ({', '.join(hashes)})" if hashes else "the DVC cache": (
             "After that run, `dvc gc --workspace`. Older models can then no longer be reproduced."

@@ -48,7 +48,8 @@ def trace(registry: Registry, target: str, log: Path | None = None) -> dict[str,
 
 def whose_input(registry: Registry, traced: dict[str, Any], visits: Path) -> str | None:
     """The person in the file whose history has the keyed hash that the prediction logged."""
-    from trajecta.reading import read_file
+    from trajecta.inference.risk import RiskModel
+    from trajecta.reading import read_for_model
 
     logged, log = traced.get("prediction", {}), PredictionLog.from_environment()
     if "input" not in logged:
@@ -64,7 +65,7 @@ def whose_input(registry: Registry, traced: dict[str, Any], visits: Path) -> str
     for version in versions.values() if model["deleted"] else [versions[model["version"]]]:
         with suppress(DeletedBundleError):
             bundle = load(registry, version)
-            histories = read_file(visits, measures=bundle.manifest.contract["measures"]).histories
+            histories = read_for_model(visits, RiskModel(bundle)).cohort.histories
             people = dict(zip(log.input_hashes(bundle, histories), histories.subjects, strict=True))
             if logged["input"] in people:
                 return str(people[logged["input"]])
