@@ -22,12 +22,23 @@ stages:
     outs:
       - ${cohort.filepath}
 
+  outcomes:
+    cmd: kedro run --pipelines outcomes
+    deps:
+      - ${cohort.filepath}
+      - ${fingerprints.filepath}/outcomes.json
+    params:
+      - conf/base/parameters.yml: [tasks, split]
+    outs:
+      - ${folds.filepath}
+
   train:
     foreach: ${models}
     do:
       cmd: kedro run --pipelines train_${key}
       deps:
         - ${cohort.filepath}
+        - ${folds.filepath}
         - ${fingerprints.filepath}/train_${key}.json
       params:
         - conf/base/parameters.yml: [tasks, split, "models.${key}"]
@@ -39,6 +50,7 @@ stages:
     cmd: kedro run --pipelines evaluate
     deps:
       - ${cohort.filepath}
+      - ${folds.filepath}
       - ${_candidates}
       - ${fingerprints.filepath}/evaluate.json
     params:
@@ -52,7 +64,9 @@ stages:
     cmd: kedro run --pipelines report
     deps:
       - ${cohort.filepath}
+      - ${folds.filepath}
       - ${leaderboards.filepath}
+      - ${metrics.filepath}
       - ${fingerprints.filepath}/report.json
     params:
       - conf/base/parameters.yml: [tasks, split]

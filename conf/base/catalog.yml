@@ -14,6 +14,10 @@ cohort:
   type: trajecta.pipelines.datasets.CohortDataset
   filepath: data/03_primary/cohort
 
+folds:
+  type: trajecta.pipelines.datasets.FoldsDataset
+  filepath: data/05_model_input/folds
+
 "candidates_{model}":
   type: trajecta.pipelines.datasets.CandidatesDataset
   filepath: ${_candidates}/{model}

@@ -21,6 +21,7 @@ split:
 models:
   last_visit: {family: last_visit}
   ensemble: {family: ensemble, engine: numba, degree: 1}
+  hazards: {family: hazards}
   paper_a: {family: published, paper: A}
   paper_b: {family: published, paper: B}
   cnn: {family: cnn}

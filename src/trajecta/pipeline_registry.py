@@ -9,6 +9,7 @@ from trajecta.pipelines import (
     evaluate,
     fingerprint,
     memory,
+    outcomes,
     register,
     report,
     train,
@@ -20,6 +21,7 @@ def register_pipelines() -> dict[str, Pipeline]:
     models = model_names(find_workspace())
     pipelines = {
         "cohort": cohort.create_pipeline(),
+        "outcomes": outcomes.create_pipeline(),
         **{f"train_{model}": train.create_pipeline(model) for model in models},
         "evaluate": evaluate.create_pipeline(models),
         "report": report.create_pipeline(),

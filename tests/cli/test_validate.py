@@ -30,9 +30,11 @@ def tested(study):
 
 def test_the_test_people_give_the_leaderboards_figures(validate, tested, risk_bundle, tmp_path):
     result = json.loads(validate(tested, "--json").stdout)
+    # Not exactly: here the unseen outcomes are filled in from these people alone.
     for name in ("auc", "brier", "observed_risk"):
         expected = risk_bundle.manifest.metrics["test"][name]
-        assert result["models"]["ensemble"][name]["estimate"] == pytest.approx(expected, abs=1e-5)
+        found = result["models"]["ensemble"][name]
+        assert abs(found["estimate"] - expected) < (found["high"] - found["low"]) / 4
     page = (tmp_path / "validation.html").read_text()
     assert "How far each input has shifted" in page
     assert "SIM-" not in page
@@ -42,7 +44,9 @@ def test_another_study_with_the_same_ids_is_scored_and_its_shift_shown(validate,
     visits = simulate_cohort(SimulatorSettings(people=400, seed=2, snps=0)).visits
     visits["subject"] = visits["subject"].str.replace("SIM-2-", "SIM-1-")
     absent = risk_bundle.manifest.contract["measures"][-1]
-    older = visits.drop(columns=[absent, "death_age"]).copy().assign(age=visits["age"] + 7)
+    older = (
+        visits.drop(columns=[absent, "death_age", "alive_age"]).copy().assign(age=visits["age"] + 7)
+    )
     lines = validate(older).stdout.splitlines()
     header = next(number for number, line in enumerate(lines) if line.startswith("input"))
     assert lines[header + 1].split() == [absent, "-", "1.000"]
@@ -50,14 +54,9 @@ def test_another_study_with_the_same_ids_is_scored_and_its_shift_shown(validate,
     assert (name, float(shift)) == ("age", pytest.approx(1, abs=0.25))
 
 
-def test_a_training_person_is_refused_by_name(validate, study, tested, tmp_path):
-    visits, histories = study.cohort.visits, study.cohort.histories
-    subject = histories.subjects[study.train.person[0]]
-    mixed = visits[(visits["subject"] == subject) | visits.index.isin(tested.index)]
-    refusal = validate(mixed.sample(frac=1, random_state=0), status=2).stderr
-    assert "training set" in refusal
-    assert f"recognises {subject} by" in refusal
-    assert not (tmp_path / "validation.html").exists()
+def test_away_from_the_training_data_overlap_is_said_to_be_unchecked(validate, tested, tmp_path):
+    assert "Overlap with the training people was not checked" in validate(tested).stdout
+    assert "was not checked" in (tmp_path / "validation.html").read_text()
 
 
 def test_a_file_that_cannot_show_accuracy_is_refused_with_the_reason(validate, tested):

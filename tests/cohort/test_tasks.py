@@ -3,10 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from statsmodels.duration.survfunc import CumIncidenceRight
 
-from trajecta.cohort.censoring import censoring_weights
-from trajecta.cohort.points import Status
 from trajecta.cohort.splits import is_test_person, person_folds
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, feasible_tasks, prediction_points
@@ -36,7 +33,7 @@ def person(course, ages=None, **columns):
         (person("CM?CMD"), TO_DEMENTIA, {1: 0, 2: 1, 4: 1}),
         (person("M???"), TO_DEMENTIA, {0: -1, 1: -1, 2: -1, 3: -1}),
         (person("?M"), TO_DEMENTIA, {1: -1}),
-        (person("MM", death_age=73.5), TO_DEMENTIA, {0: -1, 1: 0}),
+        (person("MD", ages=[70, 74]), TO_DEMENTIA, {0: -1}),
         (person("MMMD", event_age=71.5), TO_DEMENTIA, {0: 1, 1: 1}),
         (person("MM", followup_age=73.5), TO_DEMENTIA, {0: 0, 1: -1}),
         (person("???", event_age=74.0), Task(), {0: 0, 1: 1, 2: 1}),
@@ -48,26 +45,6 @@ def person(course, ages=None, **columns):
 def test_labels(cohort, task, labels):
     points = prediction_points(cohort, task)
     assert dict(zip(points.rows, points.label, strict=True)) == labels
-
-
-def test_death_within_the_horizon_competes():
-    points = prediction_points(person("MM", death_age=72.5), TO_DEMENTIA)
-    assert list(points.status) == [Status.DIED] * 2
-    assert list(points.time) == [2.5, 1.5]
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")  # its standard errors
-@given(st.integers(0, 10_000), st.booleans())
-def test_weighted_share_is_the_aalen_johansen_estimate(seed, tied):
-    rng = np.random.default_rng(seed)
-    time, status = rng.exponential(4, 200), rng.integers(3, size=200)
-    time = np.ceil(time * 2) / 2 if tied else time
-    weights = censoring_weights(time, status == 0, horizon=3)
-    oracle = CumIncidenceRight(time, status)
-    assert weights.mean() == pytest.approx(1)
-    assert np.mean(weights * ((status == 1) & (time <= 3))) == pytest.approx(
-        oracle.cinc[0][oracle.times <= 3][-1]
-    )
 
 
 def test_retrospective_groups_are_matched(cohort):

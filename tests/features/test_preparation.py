@@ -31,7 +31,7 @@ def slopes_of_switchers(histories, measure):
 @pytest.mark.parametrize("measure", MEASURES[2:])
 def test_a_four_percent_scanner_offset_leaves_slopes_as_they_were(measure):
     clean, shifted = histories_with(0), histories_with(0.04)
-    preparation = Preparation.fit(shifted, use_diagnosis=False)
+    preparation = Preparation.fit(shifted)
     unadjusted = replace(preparation, scanner_factors=np.ones_like(preparation.scanner_factors))
     truth = slopes_of_switchers(unadjusted.apply(clean), measure)
 
@@ -40,7 +40,7 @@ def test_a_four_percent_scanner_offset_leaves_slopes_as_they_were(measure):
 
     assert bias(unadjusted.apply(shifted)) > 0.15
     assert bias(preparation.apply(shifted)) < 0.06
-    as_without = Preparation.fit(clean, use_diagnosis=False).apply(clean)
+    as_without = Preparation.fit(clean).apply(clean)
     assert slopes_of_switchers(preparation.apply(shifted), measure) == pytest.approx(
         slopes_of_switchers(as_without, measure), abs=0.02 * abs(truth.mean())
     )
@@ -48,7 +48,7 @@ def test_a_four_percent_scanner_offset_leaves_slopes_as_they_were(measure):
 
 def test_volumes_alone_are_divided_by_head_size():
     histories = histories_with(0)
-    preparation = Preparation.fit(histories, use_diagnosis=False)
+    preparation = Preparation.fit(histories)
     larger = replace(histories, values=histories.values * np.float32([1, 1.2, 1.2, 1]))
     before, after = preparation.apply(histories).values, preparation.apply(larger).values
     np.testing.assert_allclose(after[:, [0, 2, 3]], before[:, [0, 2, 3]], rtol=1e-5)

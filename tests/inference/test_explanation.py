@@ -19,10 +19,11 @@ def model(risk_bundle):
 
 def test_a_change_is_the_risk_less_that_of_a_file_without_the_measure(model, cohort):
     people = cohort.histories.up_to(cohort.histories.latest[:100])
-    risk = model.predict(people)[0][:, -1]
+    risk = model.predict(people).columns["risk"]
     for measure, changes in zip(model.measures, risk_changes(model, people).T, strict=True):
         without = people.with_measures(tuple(set(model.measures) - {measure}))
-        np.testing.assert_allclose(changes, risk - model.predict(without)[0][:, -1], atol=1e-6)
+        expected = risk - model.predict(without).columns["risk"]
+        np.testing.assert_allclose(changes, np.where(np.isnan(risk), 0, expected), atol=1e-6)
 
 
 def test_effects_are_ranked_and_leave_out_what_was_not_measured(model, cohort):

@@ -2,38 +2,26 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from trajecta.bundle.store import Manifest
+from tests.training.fitting import bundle_without_head
 from trajecta.cohort.writing import write_csv
 from trajecta.errors import UserError
-from trajecta.inference import risk
 from trajecta.inference.latent import LatentModel
 from trajecta.inference.risk import RiskModel
-from trajecta.models.calibration import Calibration
-from trajecta.training.cross_validation import Trainer
-from trajecta.training.export import blend_bundles
-from trajecta.training.recipes import Recipe
+from trajecta.training.blending import _merged
 
 MEASURES = ["hippocampus", "mmse"]
 
 
-def bundle_of(study, name, **settings):
-    recipe = Recipe.parse(name, settings)
-    contract = {"model": name, "task": study.task.model_dump(), "classes": study.train.classes}
-    lineage = {"parameters": {"models": {name: recipe.describe()}}}
-    manifest = Manifest("risk", study.name, contract, simulated=True, lineage=lineage)
-    trainer = Trainer(recipe, study.cohort.histories, False, 0)
-    return trainer.fit_and_export(study.train, study.test.rows, manifest)
-
-
 @pytest.fixture(scope="module")
 def bundle(study):
-    return bundle_of(study, "autoencoder", members=2)
+    return bundle_without_head(study, "autoencoder", members=2)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +44,7 @@ def test_a_persons_results_do_not_depend_on_the_others(latent, people, monkeypat
     values, _ = latent.reconstruct(people, ahead(people, -1, 2), MEASURES)
     assert codes.shape == (len(people.subjects), 2 * (32 + 8))
     assert len(np.unique(codes, axis=0)) == len(codes)
-    monkeypatch.setattr(risk, "BATCH", 1)
+    monkeypatch.setattr("trajecta.inference.batches.BATCH", 1)
     assert_allclose(latent.embed(people)[0], codes, atol=1e-5)
     assert_allclose(latent.reconstruct(people, ahead(people, -1, 2), MEASURES)[0], values, 1e-5)
 
@@ -94,9 +82,13 @@ def test_values_stay_possible_and_distant_ages_are_flagged(latent, people):
 
 def test_a_blend_keeps_each_decoder_with_its_encoder(study, bundle, latent, people):
     small = {"family": "autoencoder", "members": 1, "epochs": 1}
-    ablation = bundle_of(study, "ablation", decoders=False, **small)
-    other = bundle_of(study, "other", units=8, **small)
-    blend = blend_bundles("blend", [ablation, bundle, other], Calibration(1.0, [0.0, 0.0]))
+    ablation = bundle_without_head(study, "ablation", decoders=False, **small)
+    other = bundle_without_head(study, "other", units=8, **small)
+    members = {
+        own.manifest.contract["model"]: SimpleNamespace(bundle=own)
+        for own in (ablation, bundle, other)
+    }
+    blend = _merged(members, dict.fromkeys(members, 1 / 3))
     question = people, ahead(people, 1), MEASURES
     blended = LatentModel(RiskModel(blend)).reconstruct(*question)
     assert_array_equal(blended[0], latent.reconstruct(*question)[0])
@@ -106,7 +98,7 @@ def test_a_blend_keeps_each_decoder_with_its_encoder(study, bundle, latent, peop
 
 def test_mistakes_are_named(study, latent, people):
     with pytest.raises(UserError, match="only an autoencoder"):
-        LatentModel(RiskModel(bundle_of(study, "last_visit")))
+        LatentModel(RiskModel(bundle_without_head(study, "last_visit")))
     with pytest.raises(UserError, match="Did you mean 'mmse'"):
         latent.reconstruct(people, ahead(people, 0), ["mmsee"])
     for years in (np.nan, 900, -900):

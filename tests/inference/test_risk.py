@@ -45,19 +45,20 @@ def test_input_with_none_of_the_measures_is_refused(model):
 
 
 def test_unusual_values_and_scanners_are_scored_and_flagged(model):
-    probabilities, (flags,) = model.predict(someone(mmse=3.0, scanner=["3T", "7T"]))
-    assert 0 < probabilities[0, 1] < 1
+    predicted = model.predict(someone(mmse=3.0, scanner=["3T", "7T"]))
+    (flags,) = predicted.flags
+    assert 0 < predicted.columns["risk"][0] < 1
     assert "outside the training range: mmse" in flags
     assert "unseen scanner: 7T" in flags
     assert any(flag.startswith("missing: adas13") for flag in flags)
 
 
 @pytest.mark.parametrize(
-    ("diagnoses", "flagged"), [(["CN", "MCI"], 0), (["Dementia", None], 1), (None, 0)]
+    ("diagnoses", "flagged"), [(["CN", "MCI"], 0), (["CN", None], 1), (None, 0)]
 )
 def test_someone_at_another_stage_than_the_models_is_flagged(model, diagnoses, flagged):
-    _, (flags,) = model.predict(someone(diagnosis=diagnoses))
-    assert flags.count("diagnosed Dementia, and the model is for MCI") == flagged
+    (flags,) = model.predict(someone(diagnosis=diagnoses)).flags
+    assert flags.count("diagnosed CN, and the model is for MCI") == flagged
 
 
 def test_the_ensemble_reads_the_tests_though_regions_outnumber_them(risk_bundle):
@@ -65,7 +66,7 @@ def test_the_ensemble_reads_the_tests_though_regions_outnumber_them(risk_bundle)
 
 
 def test_everyone_in_the_cohort_can_be_scored(model, cohort):
-    probabilities, _ = model.predict(cohort.histories)
+    probabilities = model.probabilities(cohort.histories, cohort.histories.latest)
     assert np.isfinite(probabilities).all()
 
 
@@ -106,7 +107,7 @@ def test_a_falling_score_raises_the_risk(study):
     on_mmse = replace(study, cohort=replace(study.cohort, visits=visits))
     model = RiskModel(train(on_mmse, "ensemble", trees=20).bundle)
     steady, falling = (
-        model.predict(someone(age=[75.0, 76.0, 77.0], mmse=scores))[0][0, 1]
+        model.predict(someone(age=[75.0, 76.0, 77.0], mmse=scores)).columns["risk"][0]
         for scores in ([29.0, 29, 29], [29.0, 25, 20])
     )
     assert falling > steady + 0.1

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.metrics.known_risks import known_risks
-from trajecta.cohort.points import Status
 from trajecta.metrics.curves import trace
 from trajecta.metrics.disclosure import pool_groups, rarest_outcome, withheld
 from trajecta.metrics.subgroups import break_down
@@ -32,7 +31,7 @@ def test_every_pooled_group_has_enough_people_with_each_outcome(seed, levels, or
     assert not ordered or (np.diff(group) >= 0).all()
     for shown in np.unique(group):
         for label in (0, 1):
-            people = points.person[(group[level] == shown) & (points.label == label)]
+            people = points.person[(group[level] == shown) & (points.evidence == label)]
             assert len(set(people)) >= SMALLEST
 
 
@@ -41,7 +40,7 @@ def test_every_step_of_a_curve_holds_enough_people(seed, people):
     predictions, _ = known_risks(people, seed)
     points, risk = predictions.points, predictions.by_model["true"][:, 1]
     curves = trace(risk, points, 1, SMALLEST, resamples=2)
-    step, known = np.digitize(risk, curves.thresholds), points.label >= 0
+    step, known = np.digitize(risk, curves.thresholds), points.weights > 0
     for each in range(len(curves.thresholds) + 1):
         assert len(set(points.person[known & (step == each)])) >= SMALLEST
     assert not np.isin(curves.thresholds, risk).any()
@@ -50,7 +49,7 @@ def test_every_step_of_a_curve_holds_enough_people(seed, people):
 def test_a_site_without_events_is_pooled_and_the_reason_given(study, leaderboard):
     everyone = internal_assessment(study, leaderboard, SMALLEST).everyone
     points, person = everyone.points, study.cohort.histories.person
-    never = np.setdiff1d(points.person, points.person[points.label == 1])[:30]
+    never = np.setdiff1d(points.person, points.person[points.evidence == 1])[:30]
     site = np.where(np.isin(person, never), "quiet", np.where(person % 2, "east", "west"))
     cohort = replace(study.cohort, visits=study.cohort.visits.assign(site=site))
     by_site = break_down(cohort, everyone, SMALLEST, resamples=20)["site"]
@@ -74,14 +73,14 @@ def test_a_rare_trait_or_measure_is_not_described(study):
 
 def test_a_group_that_nobody_follows_to_the_horizon_is_not_judged_on_its_deaths():
     points = known_risks(1000, seed=0)[0].points
-    cut_short = points.time < points.horizon
+    cut_short = points.outcomes.well < points.horizon
     assert (points.label[cut_short] == 0).sum() > 10 * SMALLEST
     assert pool_groups(points, cut_short.astype(int), False, SMALLEST).tolist() == [0, 0]
     assert rarest_outcome(points.take(cut_short)) == 0
 
 
 def test_a_few_deaths_are_pooled_with_those_who_did_not_convert(study):
-    died = len(set(study.train.person[study.train.status == Status.DIED]))
+    died = len(set(study.train.person[study.train.died_first]))
     assert outcome_table(study.cohort, [study.train], died)["died first"][0].startswith(f"{died} (")
     pooled = outcome_table(study.cohort, [study.train], died + 1)
     assert "died first" not in pooled

@@ -55,9 +55,7 @@ def test_full_sizes_are_the_published_ones():
 
 def test_test_people_reach_the_autoencoder_without_their_labels(cohort, monkeypatch):
     seen, fit = [], Trainer.fit
-    monkeypatch.setattr(
-        Trainer, "fit", lambda self, points: seen.append(points) or fit(self, points)
-    )
+    monkeypatch.setattr(Trainer, "fit", lambda self: seen.append(self.points) or fit(self))
     protocol = tiny("F")
     run_protocol(protocol.model_copy(update={"rows": protocol.rows[::2][:2]}), cohort, True)
     semi_supervised, supervised = seen

@@ -9,6 +9,7 @@ from contextlib import chdir, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -17,13 +18,18 @@ from joblib import parallel_config
 from tests.workspaces import set_parameters, write_visits
 from trajecta.bundle.store import Manifest, make_bundle
 from trajecta.cohort.storage import load_cohort, save_cohort
+from trajecta.features.encoder import from_npz
+from trajecta.inference.risk import HEAD
+from trajecta.models.risk_curves.hazard_model import HazardModel
 from trajecta.pipelines.cohort.nodes import assemble_cohort
 from trajecta.pipelines.evaluate.nodes import rank_models
+from trajecta.pipelines.outcomes.nodes import fit_folds
 from trajecta.pipelines.register.nodes import register_models
 from trajecta.pipelines.train.nodes import train_model
 from trajecta.registry.data_sets import data_paths
 from trajecta.registry.refs import open_model
 from trajecta.registry.store import Registry
+from trajecta.training.calibration import head_files
 from trajecta.training.storage import save_candidate, save_leaderboard
 from trajecta.workspace.configuration import read_configuration
 from trajecta.workspace.scaffold import create_workspace
@@ -59,11 +65,14 @@ def train(workspace, **sections):
     with chdir(workspace), parallel_config(backend="sequential"):
         save_cohort(assemble_cohort(paths["raw_files"], parameters["cohort"]), paths["cohort"])
         cohort = load_cohort(paths["cohort"])
+        folds = fit_folds(cohort, tasks, split)
         candidates = {
-            name: train_model(name, cohort, tasks, split, entry)
+            name: train_model(name, cohort, folds, tasks, split, entry)
             for name, entry in parameters["models"].items()
         }
-        boards, metrics = rank_models(cohort, tasks, split, parameters["selection"], **candidates)
+        boards, metrics = rank_models(
+            cohort, folds, tasks, split, parameters["selection"], **candidates
+        )
     for task, board in boards.items():
         save_leaderboard(board, paths["leaderboards"] / task)
         for name, by_task in candidates.items():
@@ -124,10 +133,12 @@ def write_keys(stem):
 def edited(slope=1.0, intercept=0.0, **changes):
     """The challenger with other risks or another manifest, as a folder."""
     bundle = open_model(f"{TASK}/2")
-    calibration = {"slope": slope, "intercepts": [0.0, intercept]}
-    contract = bundle.manifest.contract | {"calibration": calibration}
-    manifest = replace(bundle.manifest, contract=contract, **changes)
-    make_bundle(manifest, bundle.files).write(Path("edited"), force=True)
+    head = from_npz(HazardModel, bundle.files[HEAD])
+    typical = head.design(np.array([[-1.0, 0, 0]]))[0] @ head.coefficients[:, 0]
+    head.coefficients[:, 0] *= slope
+    head.coefficients[0, 0] += intercept + (1 - slope) * typical
+    files = {**bundle.files, **head_files(head)}
+    make_bundle(replace(bundle.manifest, **changes), files).write(Path("edited"), force=True)
     return "./edited"
 
 

@@ -16,8 +16,10 @@ EXPECTED = json.loads((KEPT / "expected.json").read_bytes())
 
 def test_the_bundle_is_still_signed_and_gives_the_same_risks():
     model = RiskModel(open_model(str(KEPT / "bundle"), KEPT / "signer.pub"))
-    probabilities, _ = model.predict(read_file(KEPT / "visits.csv").histories)
-    assert probabilities[:, -1] == pytest.approx(EXPECTED["risks"], abs=1e-5)
+    histories = read_file(KEPT / "visits.csv").histories
+    assert model.probabilities(histories, histories.latest)[:, -1] == pytest.approx(
+        EXPECTED["risks"], abs=1e-5
+    )
 
 
 def test_the_ledger_has_the_same_head_and_tells_the_same_story():

@@ -22,11 +22,11 @@ from trajecta.bundle.signing import SignatureError
 from trajecta.bundle.store import read_bundle
 from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
-from trajecta.cohort.tasks import STANDARD_TASKS, prediction_points
 from trajecta.inference.risk import RiskModel
 from trajecta.registry.comparison import UnseenPeople
 from trajecta.registry.refs import champions, open_model
 from trajecta.registry.store import Registry
+from trajecta.training.study import with_outcomes
 
 
 def refusal(cli, ref, *options):
@@ -125,11 +125,13 @@ def test_models_are_compared_on_people_whom_neither_was_trained_on(registered):
     unseen = is_test_person(subjects, 0.4, "other") & (
         is_new | is_test_person(subjects, 0.4, "trajecta")
     )
-    points = prediction_points(cohort, STANDARD_TASKS[TASK])
-    points = points.take(unseen[points.person])
     bundles = open_model(f"{TASK}/3"), open_model(TASK)
+    points = with_outcomes(cohort, *map(RiskModel, bundles)).scored
+    points = points.take(unseen[points.person])
     risks = [RiskModel(b).probabilities(cohort.histories, points.rows)[:, 1] for b in bundles]
-    new, old = (np.average((risk - points.label) ** 2, weights=points.weights) for risk in risks)
+    new, old = (
+        np.average((risk - points.chances[:, 1]) ** 2, weights=points.weights) for risk in risks
+    )
     assert UnseenPeople(registered).brier_gap(*bundles).estimate == pytest.approx(new - old)
 
 

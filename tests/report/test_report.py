@@ -29,7 +29,7 @@ def with_visits(study, visits, **changes):
 def reported(study, names=("last_visit",), settings=SETTINGS):
     """Every model is the quick `last_visit` family, whatever it is called."""
     board = rank(study, dict.fromkeys(names, train(study, "last_visit")), SelectionSettings())
-    return run_report([study], {study.name: board}, settings)
+    return run_report([study], {study.name: board}, {}, settings)
 
 
 def text(report):
@@ -38,7 +38,9 @@ def text(report):
 
 @pytest.fixture(scope="module")
 def report(study, leaderboard):
-    return run_report([study], {study.name: replace(leaderboard, champion="ensemble")}, SETTINGS)
+    return run_report(
+        [study], {study.name: replace(leaderboard, champion="ensemble")}, {}, SETTINGS
+    )
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +63,7 @@ def test_the_evidence_is_the_leaderboards_figures_with_intervals(report, study, 
 
 
 def test_the_threshold_comes_from_the_training_people(report, study):
-    rate = np.average(study.train.label == 1, weights=study.train.weights)
+    rate = np.average(study.train.chances[:, 1], weights=study.train.weights)
     assert report.evidence[study.name]["threshold"] == pytest.approx(rate, abs=1e-6)
 
 
@@ -143,7 +145,7 @@ def test_follow_up_may_end_at_the_horizon_or_last_longer_in_the_test_people(plai
     longest = np.where(np.isin(person, plain.test.person), test_years, 3)
     kept = yearly[years <= longest].drop_duplicates(["subject", "age"], ignore_index=True)
     study = with_visits(plain, kept)
-    assert study.train.time.max() == study.task.horizon_years
+    assert study.train.outcomes.well.max() == study.task.horizon_years
     report = reported(study, settings=SETTINGS.model_copy(update={"smallest_group": 3}))
     evidence = report.evidence[study.name]
     assert evidence["basis"] == "test"
@@ -152,7 +154,7 @@ def test_follow_up_may_end_at_the_horizon_or_last_longer_in_the_test_people(plai
 
 def test_a_smallest_group_beyond_the_cohort_is_refused(study, leaderboard):
     with pytest.raises(UserError, match=r"Lower report\.smallest_group"):
-        run_report([study], {study.name: leaderboard}, ReportSettings(smallest_group=500))
+        run_report([study], {study.name: leaderboard}, {}, ReportSettings(smallest_group=500))
 
 
 @pytest.mark.parametrize(

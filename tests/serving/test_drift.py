@@ -45,7 +45,15 @@ def test_one_person_sent_many_times_shows_nothing(histories):
 
 
 def test_prometheus_can_read_the_metrics(service, people):
-    service.ask("/predict", {"subjects": people})
+    service.ask(
+        "/predict",
+        {
+            "subjects": [
+                own | {"visits": [visit | {"diagnosis": None} for visit in own["visits"]]}
+                for own in people
+            ]
+        },
+    )
     families = text_string_to_metric_families(service.client.get("/metrics").text)
     samples = [sample for family in families for sample in family.samples]
 

@@ -45,7 +45,16 @@ def test_the_answer_names_its_model(service, risk_bundle):
     digest = versioned(risk_bundle, "3").digest
     assert answer["model"] == {"name": TASK, "version": "3", "digest": digest, "simulated": True}
     (prediction,) = answer["predictions"]
-    assert set(prediction) == {"subject", "age", "risk", "horizon_years", "flags", "id"}
+    assert set(prediction) == {
+        "subject",
+        "age",
+        "risk",
+        "risk_low",
+        "risk_high",
+        "horizon_years",
+        "flags",
+        "id",
+    }
     assert prediction["flags"][0].startswith("missing: ")
     logged = [json.loads(line) for line in service.predictions.read_text().splitlines()]
     assert [line["digest"] for line in logged if line["id"] == prediction["id"]] == [digest]

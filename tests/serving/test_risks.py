@@ -7,12 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.training.fitting import train
-from trajecta.bundle.store import make_bundle
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.inference.latent import LatentModel
 from trajecta.inference.prediction_log import PredictionLog
-from trajecta.serving.risk_messages import People, PeopleToReconstruct
+from trajecta.serving.risk_messages import People, PeopleToReconstruct, PeopleToScore
 from trajecta.serving.risks import ServedRisk
 from trajecta.training.study import Study
 
@@ -68,17 +67,14 @@ def test_reconstructions_are_the_librarys(autoencoder, genotyped, histories):
 def test_the_next_diagnosis_gives_each_class(study, people, histories, log):
     next_year = Study("next", Task(kind="next_diagnosis"), study.cohort, study.split)
     served = ServedRisk(train(next_year, "last_visit").bundle)
-    answers = served.predict(People(subjects=people[:FEW]), log).predictions
+    answers = served.predict(PeopleToScore(subjects=people[:FEW]), log).predictions
     assert list(answers[0].probabilities) == ["CN", "MCI", "Dementia"]
-    expected, _ = served.model.predict(histories)
+    expected = served.model.probabilities(histories, histories.latest)
     assert_allclose([list(own.probabilities.values()) for own in answers], expected)
 
 
-def test_a_retrospective_score_is_never_called_a_risk(risk_bundle, people, log):
-    contract = risk_bundle.manifest.contract
-    contract = contract | {"task": contract["task"] | {"design": "retrospective"}}
-    served = ServedRisk(
-        make_bundle(replace(risk_bundle.manifest, contract=contract), risk_bundle.files)
-    )
-    (answer,) = served.predict(People(subjects=people[:1]), log).predictions
+def test_a_retrospective_score_is_never_called_a_risk(study, people, log):
+    matched = replace(study, task=Task(from_stage="MCI", design="retrospective"))
+    served = ServedRisk(train(matched, "last_visit").bundle)
+    (answer,) = served.predict(PeopleToScore(subjects=people[:1]), log).predictions
     assert answer.model_fields_set & {"risk", "score"} == {"score"}

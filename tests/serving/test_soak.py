@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import httpx
+import numpy as np
 import pytest
 
 from tests.processes import wait_until
@@ -37,7 +38,9 @@ def server(tmp_path_factory, bundles):
 
 
 def test_soak(server, bundles, cohort, people):
-    expected = {own.digest: RiskModel(own).predict(cohort.histories)[0][:, -1] for own in bundles}
+    expected = {
+        own.digest: RiskModel(own).predict(cohort.histories).columns["risk"] for own in bundles
+    }
     bodies = [json.dumps({"subjects": [own]}).encode() for own in people[:PEOPLE]]
     seen, stop, url = Counter(), threading.Event(), server.client.base_url
 
@@ -59,7 +62,9 @@ def test_soak(server, bundles, cohort, people):
                 if not malformed:
                     answer = response.json()
                     digest, risk = answer["model"]["digest"], answer["predictions"][0]["risk"]
-                    assert risk == pytest.approx(expected[digest][person], abs=1e-6)
+                    assert (risk or np.nan) == pytest.approx(
+                        expected[digest][person], abs=1e-6, nan_ok=True
+                    )
                     seen[digest] += 1
 
     def promote_each():

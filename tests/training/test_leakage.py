@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.training.fitting import train
+from tests.training.fitting import train, training_set
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.features.encoder import to_npz
 from trajecta.metrics.scores import score_predictions
 from trajecta.models.trajectories import TrajectorySettings, fit_encoder
-from trajecta.training.recipes import training_set
 
 
 def with_visits(study, visits):
@@ -21,6 +20,7 @@ def test_test_people_change_nothing_that_is_fitted(study, candidates):
     visits.loc[theirs, list(study.cohort.measures)] *= np.float32(0.5)
     visits.loc[theirs, "diagnosis"] = "MCI"
     visits.loc[theirs, "scanner"] = "3T"
+    visits.loc[theirs, ["death_age", "alive_age"]] = np.nan
     retrained = train(with_visits(study, visits), "ensemble", trees=20)
     assert retrained.bundle.files == candidates["ensemble"].bundle.files
     assert np.array_equal(retrained.out_of_fold, candidates["ensemble"].out_of_fold)
@@ -31,23 +31,27 @@ def test_a_folds_people_do_not_train_its_model(study, candidates):
     changed = study.train.person == study.train.person[held][0]
     visits = study.cohort.visits.copy()
     visits.loc[study.train.rows[changed], list(study.cohort.measures)] *= np.float32(0.5)
-    before = candidates["ensemble"].out_of_fold[0]
-    after = train(with_visits(study, visits), "ensemble", trees=20).out_of_fold[0]
+    before = candidates["ensemble"].scores[0]
+    after = train(with_visits(study, visits), "ensemble", trees=20).scores[0]
     assert after[held & ~changed] == pytest.approx(before[held & ~changed], abs=1e-6)
     assert not np.allclose(after[~held], before[~held])
 
 
 def test_visits_after_conversion_are_never_read(study):
-    def fitted(histories):
-        training, preparation = training_set(histories, study.train)
-        return to_npz(preparation), to_npz(fit_encoder(training, TrajectorySettings(), True, 0))
+    def fitted(own):
+        training = training_set(own)
+        encoder = fit_encoder(training, TrajectorySettings(), True, 0)
+        return to_npz(own.fitted[-1].preparation), to_npz(encoder), training.chances.tobytes()
 
-    histories = study.cohort.histories
-    last_point = np.zeros(len(histories.subjects), dtype=int)
-    np.maximum.at(last_point, study.train.person, study.train.rows)
-    later = np.arange(len(histories.age)) > last_point[histories.person]
-    altered = replace(histories, values=np.where(later[:, None], np.float32(1), histories.values))
-    assert fitted(altered) == fitted(histories)
+    visits = study.cohort.visits.copy()
+    onset = (
+        visits["age"]
+        .where(visits["diagnosis"] == "Dementia")
+        .groupby(visits["subject"])
+        .transform("min")
+    )
+    visits.loc[visits["age"] >= onset, list(study.cohort.measures)] = 1
+    assert fitted(with_visits(study, visits)) == fitted(study)
 
 
 @pytest.mark.parametrize("family", ["last_visit", "ensemble"])
@@ -59,7 +63,11 @@ def test_shuffled_outcomes_score_near_chance(study, family):
         np.argsort(np.argsort(lengths, stable=True))
     ]
     rows = np.concatenate([np.arange(cohort.offsets[d], cohort.offsets[d + 1]) for d in donors])
-    outcomes = cohort.visits[["diagnosis", "age", "death_age"]].iloc[rows].reset_index(drop=True)
+    outcomes = (
+        cohort.visits[["diagnosis", "age", "death_age", "alive_age"]]
+        .iloc[rows]
+        .reset_index(drop=True)
+    )
     visits = cohort.visits.assign(**outcomes)
     shuffled = replace(study, cohort=replace(cohort, visits=visits))
     out_of_fold = train(

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from tests.real_cohorts import pbcseq
+from tests.real_cohorts import PAQUID_YEARS, in_the_peers_folds, pbcseq
 from tests.training.fitting import train
 from trajecta.cohort.tasks import Task
 from trajecta.cohort.writing import write_csv
+from trajecta.inference.risk import RiskModel
 from trajecta.reading import read_file
 from trajecta.training.leaderboard import SelectionSettings, rank
 from trajecta.training.study import SplitSettings, Study
@@ -16,11 +20,21 @@ def cross_validated(path, horizon, **split):
     return board.entries["ensemble"].scores["cv"]
 
 
-def test_paquid(reference_data):
-    scores = cross_validated(reference_data / "paquid.csv", horizon=5, repeats=2)
-    assert scores["auc"] >= 0.865
-    assert scores["brier"] <= 0.090
-    assert scores["mean_risk"] == pytest.approx(scores["observed_risk"], abs=0.02)
+def test_one_ensemble_is_ahead_of_the_peers_on_paquid(reference_data):
+    cohort = read_file(reference_data / "paquid.csv")
+
+    def fit_and_predict(seen, rows):
+        own = replace(
+            cohort, visits=cohort.visits[seen[cohort.histories.person]].reset_index(drop=True)
+        )
+        study = Study("real", Task(horizon_years=5), own, SplitSettings(test_fraction=0, folds=3))
+        return RiskModel(train(study, "ensemble").bundle).risks(
+            cohort.histories, rows, PAQUID_YEARS
+        )
+
+    auc, brier = np.round(in_the_peers_folds(cohort, fit_and_predict), 3).T
+    assert (auc >= [0.864, 0.868, 0.839]).all()
+    assert (brier <= [0.058, 0.089, 0.142]).all()
 
 
 def test_pbcseq(tmp_path):

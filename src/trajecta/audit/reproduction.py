@@ -30,8 +30,8 @@ from trajecta.registry.refs import load, resolve
 from trajecta.registry.runs import PATCH
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import copy_withdrawals
+from trajecta.training.blending import BLEND
 from trajecta.training.export import PARITY_TOLERANCE
-from trajecta.training.leaderboard import BLEND
 from trajecta.workspace.scratch import scratch_workspace
 from trajecta.workspace.upgrade import upgrade_workspace
 
@@ -133,7 +133,7 @@ def _retrain(registry: Registry, bundle: Bundle, scratch: Path) -> tuple[bool, s
     selection = {"allow_training_rows": True, "blend": members if family == BLEND else []}
     parameters = yaml.safe_load((scratch / PARAMETERS).read_bytes()) | recorded
     (scratch / PARAMETERS).write_text(yaml.safe_dump(parameters | {"selection": selection}))
-    _run(scratch, COHORT, *(f"train_{name}" for name in members), "evaluate")
+    _run(scratch, COHORT, "outcomes", *(f"train_{name}" for name in members), "evaluate")
 
     histories = load_cohort(paths[COHORT]).histories
     visits = np.arange(len(histories.age))

@@ -1,6 +1,7 @@
 """`trajecta explain`."""
 
 from dataclasses import asdict
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,10 @@ def explain(
     if out and out.suffix.lower() not in PICTURES:
         raise UserError(f"--out must end in one of {', '.join(PICTURES)}, unlike {out}.")
     person, manifest = _chosen(cohort.histories, subject), model.bundle.manifest
-    ((*_, result),), (flags,) = model.predict(person)
+    predicted = model.predict(person)
+    (result,), (flags,) = predicted.columns[model.result_name], predicted.flags
+    if isnan(result):
+        raise UserError(f"There is nothing to explain for {person.subjects[0]}: {flags[0]}.")
     (effects,) = strongest_effects(model, person, top)
     title = (
         f"{person.subjects[0]} at age {person.age[-1]:.1f}: {manifest.name} "
@@ -54,9 +58,10 @@ def explain(
     if out:
         from trajecta.report.person import draw_person
 
-        if not effects:
+        drawn = [effect for effect in effects if effect.measure in model.measures]
+        if not drawn:
             raise UserError("No measure of this person moves the result, so none can be drawn.")
-        draw_person(model, person, effects, title, out)
+        draw_person(model, person, drawn, title, out)
         lines.append(f"\nWrote {out}.")
     summary = {
         "model": {"name": manifest.name, "version": manifest.version},

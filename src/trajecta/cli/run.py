@@ -29,6 +29,8 @@ def _describe(result: dict[str, Any]) -> str:
 
 
 def _leaderboard(task: str, board: dict[str, Any]) -> str:
+    if not board["champion"]:
+        return f"{task} was not trained. {board['reason']}"
     rows = [
         [
             name,
@@ -38,4 +40,6 @@ def _leaderboard(task: str, board: dict[str, Any]) -> str:
         for name, scores in board["models"].items()
     ]
     title = task + " (simulated data)" * board["simulated"]
-    return f"{title}\n" + table(["model", "cv Brier", "cv AUC", "test Brier", "test AUC", ""], rows)
+    header = ["model", "cv Brier", "cv AUC", "test Brier", "test AUC", ""]
+    failures = [f"{name} failed: {reason}" for name, reason in board["failed"].items()]
+    return "\n".join([title, table(header, rows), *failures])

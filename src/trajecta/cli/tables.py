@@ -18,6 +18,20 @@ out_option = click.option(
 )
 
 
+def _years(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for text in given for part in text.replace(",", " ").split())
+    except ValueError:
+        raise click.BadParameter("Give numbers of years, as in 1,2.5,5.") from None
+
+
+years_option = click.option(
+    "--years", multiple=True, callback=_years, metavar="1,3,5", help="Times after the visit."
+)
+
+
 def deliver(
     results: "pd.DataFrame", key: str, bundle: "Bundle", out: Path | None, as_json: bool
 ) -> None:
@@ -40,6 +54,10 @@ def deliver(
         write_csv(results, out)
         show(summary, f"Wrote {out}: {people:,} people, {flagged:,} flagged.", as_json)
     elif as_json:
-        show(summary | {key: results.to_dict("records")}, "", as_json)
+        show(
+            summary | {key: results.astype(object).where(results.notna(), None).to_dict("records")},
+            "",
+            as_json,
+        )
     else:
-        click.echo(results.to_string(index=False))
+        click.echo(results.to_string(index=False, na_rep=""))

@@ -45,11 +45,11 @@ def validate(
 def _summary(evidence: dict[str, Any]) -> str:
     (figures,) = evidence["models"].values()
     shifts = list(evidence["shift"].items())[:SHIFTS_PRINTED]
-    unchecked = evidence["people_not_looked_up"]
+    unchecked = " Overlap with the training people was not checked: their data is not here."
     parts = [
         f"{evidence['model']['name']} on {evidence['people']:,} people at risk."
         + " The model or the cohort is simulated." * evidence["simulated"]
-        + f" {unchecked:,} could not be checked against the training set." * bool(unchecked),
+        + unchecked * (not evidence["overlap_checked"]),
         table(
             ["figure", "estimate", "95% from", "to"],
             [[name, *limits.values()] for name, limits in figures.items()],

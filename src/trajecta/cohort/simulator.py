@@ -2,6 +2,7 @@
 
 Each person has a hidden disease severity that rises at their own rate. Diagnoses, scores and brain
 regions are separate noisy views of it, so no model can predict the diagnoses perfectly.
+The frail leave first, and a register reports every death until the study closes.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from trajecta.cohort.table import Cohort, FlowStep
 from trajecta.options import Options
 
 VISIT_YEARS = np.array([0, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10])
+TRUTH_YEARS = np.arange(11, 21)  # the hidden course goes on after the last visit
 CAUSAL_SNPS = 20
 SITES = 12
 
@@ -35,17 +37,26 @@ class SimulatorSettings(Options):
 
 @dataclass(frozen=True)
 class _Course:
-    """The visits that took place. `severity` and the next three are (visits,)."""
+    """The visits that took place, as (visits,) arrays, and each person's life, as (people,)."""
 
     severity: Floats
     person: Ints
     years: Floats
     age: Floats
-    death_age: Floats  # (people,)
+    stage: Ints  # as a clinician would judge it
     offsets: Ints
+    onset_ages: Floats  # (people, 2) first at MCI and at dementia; NaN if not while alive
+    death_age: Floats  # NaN if they outlive the simulation
+    closing_age: Floats  # when the study, and its register, ends for them
 
 
 def simulate_cohort(settings: SimulatorSettings) -> Cohort:
+    return simulate_with_truth(settings)[0]
+
+
+def simulate_with_truth(settings: SimulatorSettings) -> tuple[Cohort, pd.DataFrame]:
+    """The cohort, and what no study sees: each person's true `mci_age`, `dementia_age` and
+    `death_age`, for 20 years from their first visit. An onset is empty if death came first."""
     genes, life, tests, scans = np.random.default_rng(settings.seed).spawn(4)
     people = settings.people
     genotypes, polygenic = _genotypes(people, settings.snps, genes)
@@ -53,7 +64,7 @@ def simulate_cohort(settings: SimulatorSettings) -> Cohort:
     education = np.clip(np.round(life.normal(16, 2.8, people)), 6, 20)
     apoe4 = life.binomial(2, 0.27, people).astype(np.float64)
     course = _course(0.6 * (apoe4 - 0.54) / 0.63 + 0.5 * polygenic, life)
-    person = course.person
+    person, has_died = course.person, course.death_age <= course.closing_age
 
     # A third of the people are always scanned at 3T, a third never, and the rest move to it.
     upgraded = course.years >= scans.uniform(-4, 8, people)[person]
@@ -68,17 +79,20 @@ def simulate_cohort(settings: SimulatorSettings) -> Cohort:
         "apoe4": np.where(life.random(people) < 0.03, np.nan, apoe4)[person],
         "site": _labelled(life.integers(SITES, size=people)[person], sites),
         "scanner": _labelled(upgraded, ["1.5T", "3T"]),
-        "death_age": course.death_age[person],
+        "death_age": np.where(has_died, course.death_age, np.nan)[person],
+        "alive_age": np.where(has_died, np.nan, course.closing_age)[person],
         **_scores(course, education, tests),
         **_brains(course, male, np.log1p(settings.scanner_offset) * upgraded, scans),
     }
-    return Cohort(
+    cohort = Cohort(
         pd.DataFrame(columns, copy=False),
         study="simulated",
         simulated=True,
         genotypes=genotypes,
         flow=(FlowStep("simulated", people, len(person)),),
     )
+    truth = dict(zip(("mci_age", "dementia_age"), course.onset_ages.T, strict=True))
+    return cohort, pd.DataFrame({"subject": ids, **truth, "death_age": course.death_age})
 
 
 def _labelled(codes: Array, labels: list[str]) -> Any:
@@ -107,38 +121,53 @@ def _genotypes(people: int, snps: int, rng: Generator) -> tuple[Genotypes | None
 
 
 def _course(genetic_risk: Floats, rng: Generator) -> _Course:
-    people = len(genetic_risk)
-    grid = (people, len(VISIT_YEARS))
+    people, planned = len(genetic_risk), np.append(VISIT_YEARS, TRUTH_YEARS)
+    grid = (people, len(planned))
     entry_age = np.clip(rng.normal(73.5, 7, people), 55, 91)
     burden = 0.4 * genetic_risk + 0.015 * (entry_age - 73.5) + rng.normal(0, 0.94, people)
     rate = 0.085 * np.exp(0.45 * genetic_risk + 0.3 * burden + rng.normal(0, 0.75, people))
-    years = VISIT_YEARS + np.clip(rng.normal(0, 0.08, grid), -0.2, 0.2) * (VISIT_YEARS > 0)
+    years = planned + np.clip(rng.normal(0, 0.08, grid), -0.2, 0.2) * (planned > 0)
     gaps = np.diff(years, prepend=0)
     wander = np.cumsum(rng.normal(0, 0.05, grid) * np.sqrt(gaps), axis=1)
     progress = np.minimum(rate, 0.8)[:, None] * years * (1 + 0.04 * years)
     severity = np.clip(1.3 + 0.75 * burden[:, None] + progress + wander, -0.5, 4.5)
+    apparent = severity + rng.normal(0, 0.2, (people, 1)) + rng.normal(0, 0.07, grid)
     age = entry_age[:, None] + years
 
     hazard = 0.006 * np.exp(0.09 * (age - 75) + 0.5 * severity)
-    dead = np.logical_or.accumulate(rng.random(grid) < 1 - np.exp(-hazard * gaps), axis=1)
-    leaving = 0.10 + 0.25 * (severity > 2.2)
+    death_age = _first_reached(np.cumsum(hazard * gaps, axis=1), rng.exponential(size=people), age)
+    onset_ages = np.column_stack(
+        [_first_reached(apparent, np.full(people, k), age) for k in (1, 2)]
+    )
+    onset_ages[onset_ages >= death_age[:, None]] = np.nan
+    # People leave after a visit, and sooner if it found dementia.
+    leaving = 0.10 + 0.25 * (np.roll(apparent, 1, axis=1) > 2.2)
     left = np.logical_or.accumulate(rng.random(grid) < 1 - np.exp(-leaving * gaps), axis=1)
-    left |= rng.uniform(1.5, 13, (people, 1)) < VISIT_YEARS  # the study closes on late entrants
-    skipped = (rng.random(grid) < 0.08) & (VISIT_YEARS > 0)
-
-    # A death is on record only if the person was still in the study.
-    end = np.arange(people), dead.argmax(axis=1)
-    died_at = age[end] - rng.uniform(0.01, 0.99, people) * gaps[end]
-    death_age = np.where(dead[end] & ~left[end], np.round(died_at, 3), np.nan)
-    seen = ~(dead | left | skipped)
+    closing = np.minimum(rng.uniform(1.5, 13, people), VISIT_YEARS[-1] + 0.5)
+    skipped = (rng.random(grid) < 0.08) & (planned > 0)
+    seen = ~((age >= death_age[:, None] - 0.001) | left | skipped | (years > closing[:, None]))
+    seen[:, 0] = True
     return _Course(
         severity=severity[seen],
         person=np.nonzero(seen)[0],
         years=years[seen],
         age=np.round(age[seen], 3),
-        death_age=death_age,
+        stage=np.digitize(apparent[seen], [1, 2]),
         offsets=np.concatenate([[0], np.cumsum(seen.sum(axis=1))]),
+        onset_ages=np.round(onset_ages, 3),
+        death_age=np.round(death_age + 0.001, 3),
+        closing_age=np.round(entry_age + closing, 3),
     )
+
+
+def _first_reached(course: Floats, level: Floats, age: Floats) -> Floats:
+    """(people,) the age at which a course, straight between its points, first reaches `level`."""
+    reached = course >= level[:, None]
+    after = np.arange(len(age)), reached.argmax(axis=1)
+    before = after[0], np.maximum(after[1] - 1, 0)
+    rise = np.maximum(course[after] - course[before], 1e-12)
+    overshoot = (course[after] - level) / rise * (age[after] - age[before])
+    return np.where(reached.any(axis=1), age[after] - overshoot, np.nan)
 
 
 def _noise(course: _Course, between_sd: float, visit_sd: float, rng: Generator) -> Floats:
@@ -150,7 +179,7 @@ def _noise(course: _Course, between_sd: float, visit_sd: float, rng: Generator) 
 
 def _diagnoses(course: _Course, rng: Generator) -> Ints:
     """Indexes into STAGES, or -1. Noise makes some people revert, though seldom from dementia."""
-    stage = np.digitize(course.severity + _noise(course, 0.2, 0.07, rng), [1, 2])
+    stage = course.stage.copy()
     had_dementia = accumulate(np.maximum, stage, course.offsets) == 2
     stage[had_dementia & (rng.random(len(stage)) < 0.85)] = 2
     stage[(rng.random(len(stage)) < 0.02) & (course.years > 0)] = -1

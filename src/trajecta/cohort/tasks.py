@@ -1,22 +1,23 @@
 """What is predicted, at which visits, and what the answer turned out to be."""
 
-from dataclasses import replace
-from typing import Literal, Self
+import re
+from itertools import pairwise
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from trajecta.arrays import Ints
+from trajecta.arrays import Ints, Mask
 from trajecta.cohort.histories import STAGES
 from trajecta.cohort.matching import matched_groups
-from trajecta.cohort.points import UNLABELLED, Points, Status
+from trajecta.cohort.outcomes import visit_outcomes
+from trajecta.cohort.points import UNLABELLED, Points
 from trajecta.cohort.table import Cohort, FlowStep
-from trajecta.errors import UserError
+from trajecta.errors import UserError, unknown_name
 from trajecta.options import Options
 
-Stage = Literal["CN", "MCI", "Dementia"]
+Stage = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 MIN_PEOPLE_A_CLASS = 10
-CONVERSION_CLASSES = ("not converted", "converted")
 
 
 class Task(Options):
@@ -38,11 +39,25 @@ class Task(Options):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if STAGES.index(self.from_stage) >= STAGES.index(self.to_stage):
-            raise ValueError(f"to_stage must be later than from_stage in {', '.join(STAGES)}")
+        if {self.from_stage, self.to_stage} <= set(STAGES):
+            self.stage_indexes(STAGES)
         if self.kind == "next_diagnosis" and self.design == "retrospective":
             raise ValueError("only a conversion task can be retrospective")
         return self
+
+    @property
+    def gives_risk(self) -> bool:
+        return self.kind == "conversion" and self.design == "prospective"
+
+    def stage_indexes(self, stages: tuple[str, ...]) -> tuple[int, int]:
+        """The positions of `from_stage` and `to_stage` among a study's stages."""
+        for stage in (self.from_stage, self.to_stage):
+            if stage not in stages:
+                raise unknown_name("stage", stage, stages)
+        start, target = stages.index(self.from_stage), stages.index(self.to_stage)
+        if start >= target:
+            raise UserError(f"to_stage must be later than from_stage in {', '.join(stages)}")
+        return start, target
 
 
 STANDARD_TASKS = {
@@ -52,11 +67,32 @@ STANDARD_TASKS = {
 }
 
 
-def prediction_points(cohort: Cohort, task: Task) -> Points:
+def prediction_points(cohort: Cohort, task: Task, training: Mask | None = None) -> Points:
+    """The visits at which the task's question arises. `training` marks the people, by default
+    everyone, from whom the study's way of following people up is judged."""
     if task.kind == "next_diagnosis":
         return _next_diagnosis_points(cohort, task.horizon_years)
-    points = _conversion_points(cohort, task)
-    return _retrospective(cohort, points) if task.design == "retrospective" else points
+    visits, at_risk = visits_before_onset(cohort, task, training)
+    points = visits.take(at_risk)
+    return points if task.gives_risk else _retrospective(cohort, points)
+
+
+def visits_before_onset(
+    cohort: Cohort, task: Task, training: Mask | None = None
+) -> tuple[Points, Mask]:
+    """Each person's visits from the first at `from_stage` until onset, and which are at it."""
+    start, target = task.stage_indexes(cohort.stages)
+    person, horizon = cohort.histories.person, task.horizon_years
+    everyone = np.ones(len(cohort.offsets) - 1, dtype=bool)
+    outcomes = visit_outcomes(cohort, target, everyone if training is None else training)
+    # Someone who is never diagnosed is at the first stage until their recorded onset.
+    undiagnosed = np.logical_and.reduceat(np.isnan(cohort.stage), cohort.offsets[:-1])[person]
+    stage = np.where(undiagnosed & outcomes.assessed, 0, cohort.current_stage)
+    before = ~(outcomes.ill <= 0) & ~(outcomes.age >= cohort.earliest("death_age"))
+    at_risk = before & (stage == start)
+    first = np.minimum.reduceat(np.where(at_risk, outcomes.age, np.inf), cohort.offsets[:-1])
+    rows = np.flatnonzero(before & (outcomes.age >= first[person]))
+    return Points.followed(rows, person[rows], outcomes.take(rows), horizon), at_risk[rows]
 
 
 def require_enough(name: str, points: Points) -> None:
@@ -66,13 +102,15 @@ def require_enough(name: str, points: Points) -> None:
             f"Task {name} has nobody at risk: no visit is at its from_stage before conversion. "
             "Check the diagnoses with `trajecta check`, or remove the task."
         )
-    if points.censorable and points.time.max() < points.horizon:
-        raise UserError(
-            f"Task {name} has a horizon of {points.horizon:g} years, but the longest follow-up is "
-            f"{points.time.max():.1f} years. Shorten horizon_years."
-        )
+    if points.outcomes:
+        longest = np.fmax(points.outcomes.well, points.outcomes.ill).max()
+        if longest < points.horizon:
+            raise UserError(
+                f"Task {name} has a horizon of {points.horizon:g} years, but the longest follow-up "
+                f"is {longest:.1f} years. Shorten horizon_years."
+            )
     for label, outcome in enumerate(points.classes):
-        people = len(np.unique(points.person[points.label == label]))
+        people = len(np.unique(points.person[points.evidence == label]))
         if people < MIN_PEOPLE_A_CLASS:
             raise UserError(
                 f"Task {name} has too few events: {people} people have the outcome '{outcome}' at "
@@ -82,12 +120,21 @@ def require_enough(name: str, points: Points) -> None:
 
 
 def candidate_tasks(cohort: Cohort, horizon_years: float) -> dict[str, Task]:
-    """The standard tasks that fit the stages which the cohort records."""
-    has_mci = bool((cohort.stage == STAGES.index("MCI")).any())
+    """The standard tasks that fit the stages on record; for a study's own, each to the next."""
+    if cohort.stages == STAGES:
+        has_mci = bool((cohort.stage == STAGES.index("MCI")).any())
+        steps = {
+            name: (task.from_stage, task.to_stage)
+            for name, task in STANDARD_TASKS.items()
+            if has_mci == ("MCI" in (task.from_stage, task.to_stage))
+        }
+    else:
+        steps = {_task_name(*step): step for step in pairwise(cohort.stages)}
     return {
-        name: Task.parse(task.model_dump() | {"horizon_years": horizon_years}, name)
-        for name, task in STANDARD_TASKS.items()
-        if has_mci == ("MCI" in (task.from_stage, task.to_stage))
+        name: Task.parse(
+            {"from_stage": start, "to_stage": to, "horizon_years": horizon_years}, name
+        )
+        for name, (start, to) in steps.items()
     }
 
 
@@ -108,8 +155,7 @@ def feasible_tasks(cohort: Cohort, horizon_years: float) -> dict[str, Task]:
 
 def task_flow(cohort: Cohort, points: Points) -> tuple[FlowStep, ...]:
     """Who is at risk and what followed. A person can count under several outcomes."""
-    within = points.time <= points.horizon
-    died = points.censorable & (points.status == Status.DIED) & within
+    died = points.died_first
     groups = {"at risk": np.ones(len(points), dtype=bool)}
     groups |= {name: (points.label == label) & ~died for label, name in enumerate(points.classes)}
     groups |= {"died first": died, "outcome unknown": points.label == UNLABELLED}
@@ -121,44 +167,21 @@ def task_flow(cohort: Cohort, points: Points) -> tuple[FlowStep, ...]:
     return FlowStep("not at risk", never, len(cohort.visits) - len(points)), *steps
 
 
-def _conversion_points(cohort: Cohort, task: Task) -> Points:
-    age, starts = cohort.numbers("age"), cohort.offsets[:-1]
-    person = np.repeat(np.arange(len(starts)), np.diff(cohort.offsets))
-    stage, current = cohort.stage, cohort.current_stage
-    if "event_age" in cohort.visits:  # then someone who is never diagnosed is well until theirs
-        undiagnosed = np.logical_and.reduceat(np.isnan(stage), starts)[person]
-        stage, current = np.where(undiagnosed, 0, [stage, current])
-
-    reached = np.where(stage >= STAGES.index(task.to_stage), age, np.nan)
-    converted = np.fmin.reduceat(np.fmin(reached, cohort.numbers("event_age")), starts)[person]
-    assessed = np.fmax(np.where(np.isnan(stage), np.nan, age), cohort.numbers("followup_age"))
-    last_known = np.fmax.reduceat(assessed, starts)[person]
-    died = np.fmin.reduceat(cohort.numbers("death_age"), starts)[person]
-
-    at_stage = current == STAGES.index(task.from_stage)
-    rows = np.flatnonzero(at_stage & ~(age >= converted) & ~(age >= died))
-    # Rounding keeps 73.1 - 70.1 from falling short of a three-year horizon.
-    to_conversion, to_death, to_last = (
-        np.round(end[rows] - age[rows], 6) for end in (converted, died, last_known)
-    )
-    # A death beyond the horizon says nothing about dementia between the last visit and then.
-    ended = [~np.isnan(to_conversion), to_death <= task.horizon_years]
-    time = np.select(ended, [to_conversion, to_death], np.maximum(to_last, 0))
-    status = np.select(ended, [Status.CONVERTED, Status.DIED], Status.CENSORED)
-    label = ((status == Status.CONVERTED) & (time <= task.horizon_years)).astype(np.int64)
-    label[(status == Status.CENSORED) & (time < task.horizon_years)] = UNLABELLED
-    return Points(
-        rows, person[rows], label, time, status, task.horizon_years, CONVERSION_CLASSES, True
-    )
+def _task_name(start: str, target: str) -> str:
+    words = (re.sub(r"[^a-z0-9]+", "_", stage.lower())[:25].strip("_") for stage in (start, target))
+    name = "_to_".join(words)
+    return name if name[0].isalpha() else f"stage_{name}"
 
 
 def _retrospective(cohort: Cohort, points: Points) -> Points:
     """One point a person, as in the papers: the last before conversion, in matched groups."""
-    last = points.take(np.diff(points.person, append=-1) != 0)
-    converts = last.status == Status.CONVERTED
-    at_risk_visits = np.bincount(points.person)[last.person]
-    stayed = at_risk_visits == np.diff(cohort.offsets)[last.person]
-    last = replace(last, label=converts.astype(np.int64), censorable=False).take(converts | stayed)
+    last = points.last_of_each_person()
+    assert last.outcomes
+    converts = last.outcomes.seen_ill
+    stayed = np.bincount(points.person)[last.person] == np.diff(cohort.offsets)[last.person]
+    label = converts.astype(np.int64)
+    last = Points.labelled(last.rows, last.person, label, last.horizon, last.classes)
+    last = last.take(converts | stayed)
     sex = cohort.labels("sex")[last.rows]
     return last.take(matched_groups(last.label == 1, cohort.numbers("age")[last.rows], sex))
 
@@ -176,5 +199,4 @@ def _next_diagnosis_points(cohort: Cohort, horizon: float) -> Points:
     miss[person[either] != person[rows]] = np.inf
     nearest = either[miss.argmin(axis=0), np.arange(len(rows))]
     label = np.where(miss.min(axis=0) <= horizon / 2, cohort.stage[nearest], UNLABELLED)
-    time, status = np.full(len(rows), horizon), np.full(len(rows), Status.CENSORED)
-    return Points(rows, person[rows], label.astype(np.int64), time, status, horizon, STAGES, False)
+    return Points.labelled(rows, person[rows], label.astype(np.int64), horizon, cohort.stages)

@@ -25,11 +25,18 @@ class Preparation:
     scanner_factors: Floats  # (scanners, measures)
 
     @classmethod
-    def fit(cls, histories: Histories, use_diagnosis: bool) -> Self:
-        """From training people. Measures that they hardly have are left out."""
+    def fit(cls, histories: Histories, unread: tuple[str, ...] = ()) -> Self:
+        """From training people. Measures and categories that they hardly have are left out, as
+        are the `unread` covariates."""
         counts = dict(zip(histories.measures, (~np.isnan(histories.values)).sum(0), strict=True))
         measures = tuple(name for name, count in counts.items() if count >= MIN_VALUES)
-        if not measures:
+        common = np.count_nonzero(np.nan_to_num(histories.covariates[histories.latest]), axis=0)
+        covariates = tuple(
+            name
+            for name, count in zip(histories.covariate_names, common, strict=True)
+            if name not in unread and (name in DEMOGRAPHICS or count >= MIN_VALUES)
+        )
+        if not measures and covariates == DEMOGRAPHICS:
             raise UserError(
                 f"No measure has {MIN_VALUES} values among the training people at risk. "
                 "`trajecta check` shows which columns were taken as measures."
@@ -37,7 +44,6 @@ class Preparation:
         head_size = np.nan
         if HEAD_SIZE in measures:
             head_size = float(np.nanmedian(histories.with_measures((HEAD_SIZE,)).values))
-        covariates = histories.covariate_names if use_diagnosis else DEMOGRAPHICS
         unadjusted = cls(measures, covariates, head_size, (), np.ones((0, len(measures))))
         scanners, factors = scanner_factors(unadjusted.apply(histories))
         return replace(unadjusted, scanners=scanners, scanner_factors=factors)
@@ -51,13 +57,9 @@ class Preparation:
         return replace(self, measures=measures, scanner_factors=self.scanner_factors[:, kept])
 
     def apply(self, histories: Histories) -> Histories:
-        histories = histories.with_measures(self.measures)
-        return replace(
-            histories,
-            values=np.divide(histories.values, self.divisors(histories), dtype=np.float32),
-            covariate_names=self.covariates,
-            covariates=histories.covariates[:, : len(self.covariates)],
-        )
+        histories = histories.with_measures(self.measures).with_covariates(self.covariates)
+        values = np.divide(histories.values, self.divisors(histories), dtype=np.float32)
+        return replace(histories, values=values)
 
     def divisors(self, histories: Histories) -> Floats:
         """(visits, measures) each value as recorded over the value as prepared."""
@@ -82,4 +84,4 @@ class Preparation:
 
     @cached_property
     def _is_volume(self) -> Mask:
-        return np.array([is_volume(name) for name in self.measures])
+        return np.array([is_volume(name) for name in self.measures], dtype=bool)

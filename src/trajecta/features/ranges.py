@@ -1,5 +1,6 @@
 """The units and ranges that a model was trained on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -68,6 +69,17 @@ class InputRanges:
         raise ImpossibleInputError("\n".join([*problems, advice]))
 
 
+def numeric_inputs(
+    histories: Histories, measures: tuple[str, ...], covariates: Mapping[str, str]
+) -> Histories:
+    """With `measures`, and then those of the study's `covariates` that are numbers, as measures."""
+    histories = histories.with_measures(measures)
+    if not (numbers := tuple(name for name, kind in covariates.items() if kind == "number")):
+        return histories
+    values = np.hstack([histories.values, histories.with_covariates(numbers).covariates])
+    return replace(histories, measures=measures + numbers, values=values)
+
+
 def input_table(histories: Histories) -> Floats:
     """(visits, PERSONAL + measures)."""
     personal = histories.age[:, None], histories.covariates[:, 1:3]
@@ -88,5 +100,5 @@ def _summary(name: str, values: Floats) -> tuple[float, ...]:
         if values.min() > 0:
             times = max(5 if is_imaging(name) else 100, values.max() / values.min())
             smallest, highest = low / times, high * times
-    usual = max(low - margin, lowest, smallest), min(high + margin, highest)
+    usual = max(low - margin, smallest or lowest), min(high + margin, highest)
     return *usual, lowest, highest, smallest, values.mean(), values.std()

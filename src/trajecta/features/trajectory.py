@@ -36,19 +36,31 @@ class TrajectoryEncoder:
     def fit(
         cls, fits: Mapping[str, TrajectoryFit], histories: Histories, points: Ints, extended: bool
     ) -> Self:
-        terms = max(len(fit.coefficients) for fit in fits.values())
+        terms = max((len(fit.coefficients) for fit in fits.values()), default=2)
         coefficients, factors = np.zeros((terms, len(fits))), np.zeros((len(fits), terms, terms))
         for column, fit in enumerate(fits.values()):
             own = len(fit.coefficients)
             coefficients[:own, column], factors[column, :own, :own] = fit.coefficients, fit.factor
-        singular = np.array([fit.singular for fit in fits.values()])
-        curves = fit.centre, fit.scale, coefficients, factors, singular
+        singular = np.array([fit.singular for fit in fits.values()], dtype=bool)
+        clock = next(((fit.centre, fit.scale) for fit in fits.values()), (0.0, 1.0))
+        curves = *clock, coefficients, factors, singular
         encoder = cls(tuple(fits), *curves, extended, mean=np.empty(0), sd=np.empty(0))
         mean, sd = moments(encoder._features(histories, points))
         return replace(encoder, mean=mean, sd=sd)
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
         return {"features": standardised(self._features(histories, points), self.mean, self.sd)}
+
+    @property
+    def level_columns(self) -> Ints:
+        """Where each measure's fitted current level is among the `extended` features."""
+        return np.arange(len(self.measures)) + (len(self.coefficients) + 4) * len(self.measures)
+
+    @property
+    def personal_columns(self) -> Ints:
+        """Where the covariates and the last age are among the `extended` features."""
+        after = np.arange((len(self.coefficients) + 5) * len(self.measures), len(self.mean))
+        return np.delete(after, -2)
 
     def by_measure(self, histories: Histories, points: Ints) -> list[Floats]:
         """One (points, measures) array for each feature that a measure has."""

@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from trajecta.arrays import Floats
+from trajecta.arrays import Floats, Mask
 from trajecta.bundle.store import Bundle
-from trajecta.cohort.histories import Histories
+from trajecta.cohort.histories import LEVEL_MARK, Histories
 from trajecta.cohort.measures import possible_range
 from trajecta.features.encoder import from_npz
-from trajecta.inference.risk import BATCH, RiskModel
+from trajecta.inference.batches import BATCH
+from trajecta.inference.risk import RiskModel
 
 CURVES = "curves.npz"
 CURVE_AGES = 15
@@ -20,7 +21,7 @@ NEGLIGIBLE = 1e-6  # float32 rounding in a graph
 
 @dataclass(frozen=True)
 class Effect:
-    measure: str
+    measure: str  # or one of the study's covariates
     change: float  # the risk, less what it would be had the measure never been taken
 
 
@@ -29,27 +30,50 @@ def strongest_effects(model: RiskModel, histories: Histories, count: int) -> lis
 
     Related measures stand in for one another, so effects do not add up to the risk.
     """
-    changes = risk_changes(model, histories)
+    changes, names = risk_changes(model, histories), (*model.measures, *model.covariates)
     ranked = np.argsort(-np.abs(changes), axis=1, kind="stable")[:, :count]
     return [
-        [Effect(model.measures[c], float(own[c])) for c in columns if abs(own[c]) > NEGLIGIBLE]
+        [Effect(names[c], float(own[c])) for c in columns if abs(own[c]) > NEGLIGIBLE]
         for own, columns in zip(changes, ranked, strict=True)
     ]
 
 
 def risk_changes(model: RiskModel, histories: Histories) -> Floats:
-    """(people, model.measures) each `Effect.change`; 0 for a measure that the person lacks."""
-    histories = histories.with_measures(model.measures)
+    """(people, the model's measures and then its covariates) each `Effect.change`.
+
+    It is 0 for an input that the person lacks, and for a person who gets no risk.
+    """
+    screening = model.screen(histories, histories.latest)
+    histories = histories.with_measures(model.measures).with_covariates(
+        model.preparation.covariates
+    )
+    histories = _without(histories, screening.too_old[histories.person], np.array(False))
     risk = model.probabilities(histories, histories.latest)[:, -1]
-    measured = np.logical_or.reduceat(~np.isnan(histories.values), histories.offsets[:-1])
-    changes, pairs = np.zeros(measured.shape), np.argwhere(measured)
+    # Which of the inputs each column of values or covariates belongs to.
+    inputs = np.array([*model.measures, *model.covariates])
+    columns = [
+        *model.measures,
+        *(name.partition(LEVEL_MARK)[0] for name in histories.covariate_names),
+    ]
+    belongs = inputs[:, None] == np.array(columns)
+    seen = ~np.isnan(np.hstack([histories.values, histories.covariates]))
+    measured = np.logical_or.reduceat(seen, histories.offsets[:-1]) @ belongs.T
+    changes, pairs = np.zeros(measured.shape), np.argwhere(measured & ~screening.withheld[:, None])
     for start in range(0, len(pairs), BATCH):
-        people, columns = pairs[start : start + BATCH].T
+        people, which = pairs[start : start + BATCH].T
         copies = histories.up_to(histories.latest[people])
-        withheld = columns[copies.person, None] == np.arange(len(model.measures))
-        copies = replace(copies, values=np.where(withheld, np.float32("nan"), copies.values))
-        changes[people, columns] = risk[people] - model.probabilities(copies, copies.latest)[:, -1]
+        copies = _without(copies, *np.hsplit(belongs[which[copies.person]], [len(model.measures)]))
+        changes[people, which] = risk[people] - model.probabilities(copies, copies.latest)[:, -1]
     return changes
+
+
+def _without(histories: Histories, values: Mask, covariates: Mask) -> Histories:
+    missing = np.float32("nan")
+    return replace(
+        histories,
+        values=np.where(values, missing, histories.values),
+        covariates=np.where(covariates, missing, histories.covariates),
+    )
 
 
 @dataclass(frozen=True)
@@ -75,7 +99,7 @@ class CohortCurves:
             rows = rows[:: len(rows) // CURVE_VISITS + 1]
             band = _band(histories.age[rows], values[rows], ages)
             bands.append(band.clip(*possible_range(name) or (None, None)))
-        return cls(histories.measures, ages, *np.stack(bands, axis=1))
+        return cls(histories.measures, ages, *np.reshape(bands, (-1, 3, CURVE_AGES)).swapaxes(0, 1))
 
     def of(self, measure: str) -> dict[str, list[float]]:
         """`age`, `low`, `middle` and `high`, ready to draw or to send as JSON."""

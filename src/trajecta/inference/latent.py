@@ -9,7 +9,9 @@ from trajecta.arrays import Floats
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import possible_range
 from trajecta.errors import UserError, unknown_name
-from trajecta.inference.risk import Member, RiskModel, batches
+from trajecta.inference.batches import batches
+from trajecta.inference.risk import Member, RiskModel
+from trajecta.inference.screening import NO_RESULT
 from trajecta.models.deep.names import DECODER, EMBEDDING
 
 OLDEST = 120
@@ -40,7 +42,7 @@ class LatentModel:
 
     def embed(self, histories: Histories) -> tuple[Floats, list[list[str]]]:
         """At each person's latest visit: (people, size) embeddings, and that person's flags."""
-        flags = self.model.screen(histories)
+        flags = self._flags(histories)
         return np.concatenate([codes for _, _, codes in self._embedded(histories)]), flags
 
     def reconstruct(
@@ -51,7 +53,7 @@ class LatentModel:
         Values are in the input's units, for the person's latest head size and scanner.
         """
         self._require_answerable(ages, measures)
-        flags = self.model.screen(histories)
+        flags = self._flags(histories)
         years = ages - histories.age[histories.latest, None]
         for person in np.flatnonzero(((years < self._reach[0]) | (years > self._reach[1])).any(1)):
             flags[person].append(
@@ -70,6 +72,11 @@ class LatentModel:
             start += len(codes)
         limits = np.array([possible_range(name) or (-np.inf, np.inf) for name in measures])
         return np.concatenate(parts).clip(*limits.T.astype(np.float32)), flags
+
+    def _flags(self, histories: Histories) -> list[list[str]]:
+        """What withholds a risk only flags these results."""
+        flags = self.model.screen(histories, histories.latest).flags
+        return [[flag.removeprefix(f"{NO_RESULT}: ") for flag in own] for own in flags]
 
     def _require_answerable(self, ages: Floats, measures: Sequence[str]) -> None:
         if self._decoder is None:

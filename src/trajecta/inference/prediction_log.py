@@ -18,7 +18,7 @@ import numpy as np
 
 from trajecta.atomic import atomic_write
 from trajecta.bundle.store import Bundle
-from trajecta.cohort.histories import Histories
+from trajecta.cohort.histories import DEMOGRAPHICS, STAGES, Histories, stage_indicators
 from trajecta.errors import UserError
 from trajecta.locations import find_workspace
 
@@ -104,7 +104,10 @@ class PredictionLog:
 
     def input_hashes(self, bundle: Bundle, histories: Histories) -> list[str]:
         """A keyed hash of each person's id and inputs, which does not depend on the batch."""
-        histories = histories.with_measures(tuple(bundle.manifest.contract["measures"]))
+        contract = bundle.manifest.contract
+        always = DEMOGRAPHICS + stage_indicators(tuple(contract.get("stages", STAGES)))
+        covariates = tuple(dict.fromkeys((*always, *contract.get("covariates", ()))))
+        histories = histories.with_measures(tuple(contract["measures"])).with_covariates(covariates)
         hashes = []
         for first in range(0, len(histories.subjects), BATCH):
             offsets = histories.offsets[first : first + BATCH + 1].tolist()

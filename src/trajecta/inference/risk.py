@@ -1,28 +1,34 @@
 """A risk bundle, loaded. Evaluation, the command line and the service all predict through it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trajecta.arrays import Floats, Ints
+from trajecta.arrays import Array, Floats, Ints
 from trajecta.bundle.store import Bundle
-from trajecta.cohort.histories import DEMOGRAPHICS, STAGES, Histories
-from trajecta.errors import UserError, first_few
+from trajecta.cohort.histories import STAGES, Histories
+from trajecta.errors import UserError
 from trajecta.features.encoder import Encoder, encoder_class, from_npz
 from trajecta.features.preparation import Preparation
-from trajecta.features.ranges import PERSONAL, InputRanges, input_table
+from trajecta.features.ranges import InputRanges, numeric_inputs
+from trajecta.inference.batches import batches
+from trajecta.inference.screening import Screen
 from trajecta.models.calibration import Calibration
-from trajecta.models.contract import OUTPUT
+from trajecta.models.risk_curves.curves import at_horizon, curves
+from trajecta.models.risk_curves.hazard_model import HAZARDS, head_inputs
+from trajecta.models.risk_curves.intervals import RateIntervals, rate_limits
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 PREPARATION = "preparation.npz"
 RANGES = "ranges.npz"
-BATCH = 1024
-BATCH_VISITS = 16_384  # a sequence model pads every history to the batch's longest
+# A member's name has no hyphen, so its files cannot clash with these.
+HEAD, HEAD_GRAPH, INTERVALS = "curve-head.npz", "curve-head.onnx", "rate-intervals.npz"
+MAX_YEARS = 100  # times asked for at once
 
 
 def encoder_file(member: str) -> str:
@@ -37,15 +43,29 @@ def graph_file(member: str) -> str:
 class Member:
     encoder: Encoder
     session: "InferenceSession"
+    output: str  # probabilities, or HAZARDS
+    weight: float
+
+    def run(self, inputs: dict[str, Array]) -> Floats:
+        result: Floats = self.session.run([self.output], inputs)[0]
+        return result
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Results by the name of their column, each (points,), and NaN where there is none to give."""
+
+    columns: dict[str, Floats]
+    flags: list[list[str]]
 
 
 class RiskModel:
-    """One trained model, or the calibrated mean of several."""
+    """One trained model or a weighted mean of several, with the curve head that calibrates it."""
 
     def __init__(self, bundle: Bundle, threads: int = 1) -> None:
-        if bundle.manifest.kind != "risk":
-            raise UserError(f"{bundle.manifest.name} is a memory simulator, not a risk model.")
-        contract = bundle.manifest.contract
+        manifest, contract = bundle.manifest, bundle.manifest.contract
+        if manifest.kind != "risk":
+            raise UserError(f"{manifest.name} is a memory simulator, not a risk model.")
         self.bundle = bundle
         self.stages: tuple[str, ...] = tuple(contract.get("stages", STAGES))
         self.event_stage: str = contract.get("event_stage", self.stages[-1])
@@ -56,86 +76,142 @@ class RiskModel:
         # Balanced groups say nothing about how often people convert.
         self.result_name = "score" if contract["task"]["design"] == "retrospective" else "risk"
         is_conversion = contract["task"]["kind"] == "conversion"
-        self._from_stage: str | None = contract["task"]["from_stage"] if is_conversion else None
-        self.members = {
-            name: Member(
-                from_npz(encoder_class(kind), bundle.files[encoder_file(name)]),
-                bundle.session(graph_file(name), threads),
-            )
-            for name, kind in contract["encoders"].items()
-        }
+        self.class_columns = [] if is_conversion else [f"p_{c.lower()}" for c in self.classes]
+        self.members = {}
+        for name, kind in contract["encoders"].items():
+            encoder = from_npz(encoder_class(kind), bundle.files[encoder_file(name)])
+            session = bundle.session(graph_file(name), threads)
+            weight = contract.get("weights", {}).get(name, 1 / len(contract["encoders"]))
+            self.members[name] = Member(encoder, session, session.get_outputs()[0].name, weight)
         wanted = {name for member in self.members.values() for name in member.encoder.measures}
         self.preparation = from_npz(Preparation, bundle.files[PREPARATION]).restricted_to(wanted)
         self.measures = self.preparation.measures
-        self.ranges = from_npz(InputRanges, bundle.files[RANGES]).restricted_to(self.measures)
+        numbers = tuple(name for name, kind in self.covariates.items() if kind == "number")
+        ranges = from_npz(InputRanges, bundle.files[RANGES])
+        self.ranges = ranges.restricted_to(self.measures + numbers)
+        self.screen = Screen(manifest.name, contract, self.preparation, self.ranges)
         self._calibration = contract["calibration"] and Calibration(**contract["calibration"])
 
-    def predict(self, histories: Histories) -> tuple[Floats, list[list[str]]]:
-        """At each person's latest visit: (people, classes) probabilities, and that person's flags.
+        described = contract.get("curves", {"edges": [], "death": False})
+        self.edges: Floats = np.array(described["edges"])  # the last is where follow-up ends
+        self.learned_death: bool = described["death"]
+        self.has_curves = INTERVALS in bundle.files
+        self._head = bundle.session(HEAD_GRAPH) if HEAD_GRAPH in bundle.files else None
+        self._intervals = self.has_curves and from_npz(RateIntervals, bundle.files[INTERVALS])
+        self._question = lru_cache(maxsize=32)(self._parse_years)
 
-        The risk is the last class's probability. Impossible input is refused, never scored.
+    def predict(
+        self, histories: Histories, years: Sequence[float] = (), points: Ints | None = None
+    ) -> Predictions:
+        """At `points`, by default each person's latest visit, from the visits up to there.
+
+        `risk` is at the task's horizon, between `risk_low` and `risk_high`. Each of `years` adds
+        `risk_3y`, `low_3y`, `high_3y` and, if deaths were learned, `death_3y`. Impossible input is
+        refused, never scored.
         """
-        flags = self.screen(histories)
-        return self.probabilities(histories, histories.latest), flags
+        names, compute = self._question(tuple(years))
+        points = histories.latest if points is None else points
+        screening = self.screen(histories, points)
+        table = self._by_batch(histories, points, compute)
+        if len(again := np.flatnonzero(screening.too_old.any(axis=1))):
+            own = histories.with_measures(self.measures).up_to(points[again])
+            values = np.where(screening.too_old[again][own.person], np.float32("nan"), own.values)
+            table[again] = self._by_batch(replace(own, values=values), own.latest, compute)
+        table[screening.withheld] = np.nan
+        return Predictions(dict(zip(names, table.T, strict=True)), screening.flags)
 
     def probabilities(self, histories: Histories, points: Ints) -> Floats:
-        """(points, classes) at any visits of unscreened histories."""
-        parts = []
-        for batch, rows in batches(histories.with_measures(self.measures), points):
-            prepared = self.preparation.apply(batch)
-            votes = [
-                member.session.run([OUTPUT], member.encoder.encode(prepared, rows))[0]
-                for member in self.members.values()
-            ]
-            parts.append(sum(votes) / len(votes))
-        mean = np.concatenate(parts, dtype=np.float64)
-        return self._calibration.apply(mean) if self._calibration else mean
+        """(points, classes) at the horizon, at any visits of unscreened histories."""
+        return self._by_batch(histories, points, self._probabilities)
 
-    def screen(self, histories: Histories) -> list[list[str]]:
-        """Refuse what cannot be right, and say for each person what makes their risk less sure."""
-        if not any(name in histories.measures for name in self.measures):
-            raise UserError(
-                f"None of the measures of {self.bundle.manifest.name} is in the input. "
-                f"It reads: {', '.join(self.measures)}."
-            )
-        table = input_table(histories.with_measures(self.measures))
-        self.ranges.require_possible(table, histories)
-        starts = histories.offsets[:-1]
-        findings = {
-            "outside the training range": np.logical_or.reduceat(
-                self.ranges.unusual(table), starts
-            ),
-            "missing": np.logical_and.reduceat(np.isnan(table), starts),
-        }
-        findings["missing"][:, : len(PERSONAL)] = False
-        flags: list[list[str]] = [[] for _ in starts]
-        for finding, found in findings.items():
-            for person in np.flatnonzero(found.any(axis=1)):
-                names = [self.ranges.names[column] for column in np.flatnonzero(found[person])]
-                flags[person].append(f"{finding}: {first_few(names)}")
-        unseen = set(histories.scanner).difference(self.preparation.scanners, [""])
-        if unseen and self.preparation.scanners:
-            for person, scanner in sorted(
-                set(zip(histories.person, histories.scanner, strict=True))
-            ):
-                if scanner in unseen:
-                    flags[person].append(f"unseen scanner: {scanner}")
-        if self._from_stage is not None:
-            stage = histories.covariates[histories.latest, len(DEMOGRAPHICS) :] @ (1, 2)
-            for person in np.flatnonzero(np.abs(stage - STAGES.index(self._from_stage)) > 0):
-                diagnosis = STAGES[int(stage[person])]
-                flags[person].append(
-                    f"diagnosed {diagnosis}, and the model is for {self._from_stage}"
+    def risks(self, histories: Histories, points: Ints, years: Floats) -> Floats:
+        """(points, years), likewise, of a model that has curves."""
+        return self._by_batch(
+            histories, points, lambda *at: curves(self._hazards(*at), self.edges[:-1], years).risk
+        )
+
+    def scores(self, histories: Histories, points: Ints) -> Floats:
+        """(points, classes) the members' mean, which is what the curve head reads."""
+        return self._by_batch(histories, points, self._scores)
+
+    def numeric_inputs(self, histories: Histories) -> Histories:
+        """With the inputs that `ranges` describes as its measures."""
+        return numeric_inputs(histories, self.measures, self.covariates)
+
+    def _by_batch(
+        self, histories: Histories, points: Ints, compute: Callable[[Histories, Ints], Floats]
+    ) -> Floats:
+        runs = batches(histories.with_measures(self.measures), points)
+        parts = [compute(self.preparation.apply(batch), rows) for batch, rows in runs]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def _scores(self, prepared: Histories, rows: Ints) -> Floats:
+        total = np.zeros((len(rows), len(self.classes)))
+        for member in self.members.values():
+            output = member.run(member.encoder.encode(prepared, rows))
+            if member.output == HAZARDS:
+                output = at_horizon(output, self.edges[:-1], self.horizon_years)
+            total += member.weight * output
+        return total
+
+    def _hazards(self, prepared: Histories, rows: Ints) -> Floats:
+        if self._head is None:
+            (member,) = self.members.values()
+            return member.run(member.encoder.encode(prepared, rows))
+        score = self._scores(prepared, rows)[:, 1]
+        inputs = head_inputs(score, prepared.age[rows], prepared.covariates[rows, 0])
+        hazards: Floats = self._head.run([HAZARDS], {"features": inputs})[0]
+        return hazards
+
+    def _probabilities(self, prepared: Histories, rows: Ints) -> Floats:
+        if self.has_curves:
+            return at_horizon(self._hazards(prepared, rows), self.edges[:-1], self.horizon_years)
+        scores = self._scores(prepared, rows)
+        return self._calibration.apply(scores) if self._calibration else scores
+
+    def _parse_years(
+        self, years: tuple[float, ...]
+    ) -> tuple[list[str], Callable[[Histories, Ints], Floats]]:
+        """The columns that answer for these times, and the function that fills them."""
+        self._require_answerable(years)
+        labels = {f"{year:g}y": year for year in sorted(years)}
+        if not self._intervals:
+            names = [self.result_name, *(f"{self.result_name}_{label}" for label in labels)]
+            columns = [-1] * len(names) + list(range(len(self.class_columns)))
+            return names + self.class_columns, lambda *at: self._probabilities(*at)[:, columns]
+
+        times = np.array([self.horizon_years, *labels.values()])
+        margins, starts = self._intervals.at(times), self.edges[:-1]
+        figures = ("risk", "low", "high", "death")[: 3 + self.learned_death]
+        names = ["risk", "risk_low", "risk_high"]
+        names += [f"{figure}_{label}" for label in labels for figure in figures]
+
+        def compute(prepared: Histories, rows: Ints) -> Floats:
+            risk, death, _ = curves(self._hazards(prepared, rows), starts, times)
+            parts = risk[..., None], rate_limits(risk, margins), death[..., None]
+            table = np.concatenate(parts, axis=2)
+            return np.hstack([table[:, 0, :3], table[:, 1:, : len(figures)].reshape(len(rows), -1)])
+
+        return names, compute
+
+    def _require_answerable(self, years: tuple[float, ...]) -> None:
+        manifest = self.bundle.manifest
+        if len(years) > MAX_YEARS:
+            raise UserError(f"years: ask for at most {MAX_YEARS} times, not {len(years):,}.")
+        for year in years:
+            if not self.has_curves and year != self.horizon_years:
+                is_risk = not self.class_columns and self.result_name == "risk"
+                why = (
+                    "It is a bundle of format 1. Train it again for a whole curve."
+                    if is_risk
+                    else "Only a prospective conversion task has a curve."
                 )
-        return flags
-
-
-def batches(histories: Histories, points: Ints) -> Iterator[tuple[Histories, Ints]]:
-    """The points in runs short enough to encode in bounded memory, with just their people."""
-    if len(histories.age) <= BATCH and len(points) * len(histories.age) <= BATCH_VISITS:
-        yield histories, points
-        return
-    longest = int(np.diff(histories.offsets).max())
-    size = int(np.clip(BATCH_VISITS // longest, 1, BATCH))
-    for start in range(0, len(points), size):
-        yield histories.around(points[start : start + size])
+                raise UserError(
+                    f"years: {manifest.name} answers only for {self.horizon_years:g} years, not "
+                    f"{year:g}. {why}"
+                )
+            if self.has_curves and not 0 < year <= self.edges[-1]:
+                raise UserError(
+                    f"years: {year:g} is outside the follow-up that {manifest.name} was trained "
+                    f"on. Ask for more than 0 and at most {self.edges[-1]:g} years."
+                )

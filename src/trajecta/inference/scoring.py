@@ -1,18 +1,20 @@
 """A whole file's predictions, as the table that `trajecta predict` writes."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from trajecta.arrays import Floats
+from trajecta.arrays import Ints
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
+from trajecta.inference.batches import BATCH
 from trajecta.inference.explanation import strongest_effects
-from trajecta.inference.risk import BATCH, RiskModel
+from trajecta.inference.risk import Predictions, RiskModel
 from trajecta.parallel import run_jobs
 
 EXPLAINED_AT_ONCE = 64
@@ -20,39 +22,48 @@ PEOPLE_PER_JOB = 32 * BATCH
 MAX_IN_PROCESS = 100_000  # people; fewer are scored before workers would have started
 
 
-def score_cohort(model: RiskModel, cohort: Cohort) -> pd.DataFrame:
+def score_cohort(
+    model: RiskModel, cohort: Cohort, years: Sequence[float] = (), every_visit: bool = False
+) -> pd.DataFrame:
+    """`RiskModel.predict` as a table: one row a person, at their latest visit, or one a visit."""
     histories, manifest = cohort.histories, model.bundle.manifest
-    probabilities, flags = _predict(model, histories)
-    by_diagnosis = {}
-    if len(model.classes) > 2:
-        columns = zip(model.classes, probabilities.T, strict=True)
-        by_diagnosis = {f"p_{name.lower()}": column for name, column in columns}
+    parts = _predict(model, histories, years, every_visit)
+    rows = _rows(histories, every_visit)
     return pd.DataFrame(
         {
-            "subject": histories.subjects,
-            "age": histories.age[histories.latest],
-            model.result_name: probabilities[:, -1],
-            **by_diagnosis,
+            "subject": histories.subjects[histories.person[rows]],
+            "age": histories.age[rows],
+            **{
+                name: np.concatenate([part.columns[name] for part in parts])
+                for name in parts[0].columns
+            },
             "horizon_years": model.horizon_years,
             "model": manifest.name,
             "version": manifest.version or model.bundle.digest[:12],
             "simulated": manifest.simulated,
-            "flags": ["; ".join(own) for own in flags],
+            "flags": ["; ".join(own) for part in parts for own in part.flags],
         }
     )
 
 
-def explain_cohort(model: RiskModel, cohort: Cohort, count: int) -> pd.DataFrame:
-    """`measure_1`, `change_1` and so on for each person; empty where fewer moved the risk."""
-    histories = cohort.histories
-    names = np.full((len(histories.subjects), min(count, len(model.measures))), None)
-    changes, latest = names.copy(), histories.latest
-    starts = range(0, len(latest), EXPLAINED_AT_ONCE)
-    for start in tqdm(starts, desc="explaining", disable=None, leave=False):
-        batch = histories.up_to(latest[start : start + EXPLAINED_AT_ONCE])
-        for person, effects in enumerate(strongest_effects(model, batch, count), start):
+def scored_histories(cohort: Cohort, every_visit: bool, size: int) -> Iterator[Histories]:
+    """What each row of `score_cohort` was predicted from, `size` rows at a time."""
+    rows = _rows(cohort.histories, every_visit)
+    return (cohort.histories.up_to(rows[at : at + size]) for at in range(0, len(rows), size))
+
+
+def explain_cohort(
+    model: RiskModel, cohort: Cohort, count: int, every_visit: bool = False
+) -> pd.DataFrame:
+    """`measure_1`, `change_1` and so on for each row; empty where fewer moved the risk."""
+    rows = len(_rows(cohort.histories, every_visit))
+    names = np.full((rows, min(count, len(model.measures) + len(model.covariates))), None)
+    changes, parts = names.copy(), scored_histories(cohort, every_visit, EXPLAINED_AT_ONCE)
+    starts = tqdm(range(0, rows, EXPLAINED_AT_ONCE), desc="explaining", disable=None, leave=False)
+    for start, batch in zip(starts, parts, strict=True):
+        for row, effects in enumerate(strongest_effects(model, batch, count), start):
             for rank, effect in enumerate(effects):
-                names[person, rank], changes[person, rank] = effect.measure, effect.change
+                names[row, rank], changes[row, rank] = effect.measure, effect.change
     columns: dict[str, object] = {}
     for rank in range(names.shape[1]):
         columns[f"measure_{rank + 1}"] = pd.array(names[:, rank], dtype="string")
@@ -60,20 +71,27 @@ def explain_cohort(model: RiskModel, cohort: Cohort, count: int) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
-def _predict(model: RiskModel, histories: Histories) -> tuple[Floats, list[list[str]]]:
+def _rows(histories: Histories, every_visit: bool) -> Ints:
+    return np.arange(len(histories.age)) if every_visit else histories.latest
+
+
+def _predict(
+    model: RiskModel, histories: Histories, years: Sequence[float], every_visit: bool
+) -> list[Predictions]:
     latest = histories.latest
     if len(latest) <= MAX_IN_PROCESS:
-        return model.predict(histories)
+        return [model.predict(histories, years, _rows(histories, every_visit))]
     read = histories.with_measures(tuple(n for n in model.measures if n in histories.measures))
     starts = range(0, len(latest), PEOPLE_PER_JOB)
     jobs = [read.up_to(latest[start : start + PEOPLE_PER_JOB]) for start in starts]
     try:
-        parts = run_jobs(partial(_predict_part, model.bundle), jobs, "Scoring")
+        return run_jobs(partial(_predict_part, model.bundle, years, every_visit), jobs, "Scoring")
     except UserError:
-        model.screen(histories)  # a refusal describes the whole file, not one job's part
+        model.screen(histories, latest)  # a refusal describes the whole file, not one job's part
         raise
-    return np.concatenate([part for part, _ in parts]), [own for _, flags in parts for own in flags]
 
 
-def _predict_part(bundle: Bundle, histories: Histories) -> tuple[Floats, list[list[str]]]:
-    return RiskModel(bundle).predict(histories)
+def _predict_part(
+    bundle: Bundle, years: Sequence[float], every_visit: bool, histories: Histories
+) -> Predictions:
+    return RiskModel(bundle).predict(histories, years, _rows(histories, every_visit))

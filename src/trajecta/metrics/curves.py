@@ -26,7 +26,7 @@ class Curves:
 
 def trace(risk: Floats, points: Points, outcome: int, smallest: int, resamples: int) -> Curves:
     """For the class `outcome` against the rest."""
-    known = points.label >= 0
+    known = points.weights > 0
     cuts = risk_cuts(risk[known], points.person[known], smallest)
     # Calibration groups are whole steps, or comparing two curves would give away a part of one.
     steps = len(cuts) + 1
@@ -34,15 +34,15 @@ def trace(risk: Floats, points: Points, outcome: int, smallest: int, resamples: 
     group = np.searchsorted(cuts, risk, side="right") * groups // steps
 
     def statistic(which: Ints, weights: Floats) -> dict[str, Floats]:
-        own, is_case = risk[which], points.label[which] == outcome
+        own, case = risk[which], points.chances[which, outcome]
         called, member = own[:, None] >= cuts, group[which, None] == range(groups)
         sizes = weights @ member
         return {
-            "true_positives": weighted_mean(called[is_case], weights[:, is_case]),
-            "false_positives": weighted_mean(called[~is_case], weights[:, ~is_case]),
-            "net_benefit": net_benefit(own, is_case, weights, cuts),
+            "true_positives": weighted_mean(called, weights * case),
+            "false_positives": weighted_mean(called, weights * (1 - case)),
+            "net_benefit": net_benefit(own, case, weights, cuts),
             "predicted": ratio(weights @ (member * own[:, None]), sizes),
-            "observed": ratio(weights @ (member & is_case[:, None]), sizes),
+            "observed": ratio(weights @ (member * case[:, None]), sizes),
         }
 
     return Curves(cuts, **intervals(points, statistic, resamples))

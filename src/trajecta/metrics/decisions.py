@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajecta.arrays import Floats, Ints, Mask
+from trajecta.arrays import Floats, Ints
 from trajecta.metrics.scores import ratio, weighted_mean
 from trajecta.models.calibration import MIN_PROBABILITY
 
@@ -10,7 +10,7 @@ NEWTON_STEPS = 25
 SETTLED = 1e-4  # the error left after such a step is about its square
 
 
-def calibration_line(risk: Floats, is_case: Mask, weights: Floats) -> dict[str, Floats]:
+def calibration_line(risk: Floats, case: Floats, weights: Floats) -> dict[str, Floats]:
     """Logistic regressions of the outcome on the risk's logit.
 
     The slope is 1 where risks are neither too extreme nor too timid. The intercept, fitted with the
@@ -19,22 +19,23 @@ def calibration_line(risk: Floats, is_case: Mask, weights: Floats) -> dict[str, 
     risk = risk.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
     logit = np.log(risk / (1 - risk))
     design = np.column_stack([np.ones(len(risk)), logit])
-    slope = 1 + _logistic(design, logit, is_case, weights)[:, 1]
+    slope = 1 + _logistic(design, logit, case, weights)[:, 1]
     return {
         "calibration_slope": slope if np.ptp(logit) else slope * np.nan,
-        "calibration_intercept": _logistic(design[:, :1], logit, is_case, weights)[:, 0],
+        "calibration_intercept": _logistic(design[:, :1], logit, case, weights)[:, 0],
     }
 
 
-def net_benefit(risk: Floats, is_case: Mask, weights: Floats, thresholds: Floats) -> Floats:
+def net_benefit(risk: Floats, case: Floats, weights: Floats, thresholds: Floats) -> Floats:
     """(resamples, thresholds) true positives, less false ones at the threshold's odds, a point."""
-    worth = np.where(is_case[:, None], 1, -thresholds / (1 - thresholds))
+    worth = case[:, None] - (1 - case[:, None]) * thresholds / (1 - thresholds)
     return weighted_mean((risk[:, None] >= thresholds) * worth, weights)
 
 
-def classification(called: Ints, labels: Ints, classes: int, weights: Floats) -> dict[str, Floats]:
+def classification(called: Ints, chances: Floats, weights: Floats) -> dict[str, Floats]:
     """`confusion` is (resamples, true, called) shares; precision, recall and F1 are by class."""
-    cells = (labels * classes + called)[:, None] == range(classes**2)
+    classes = chances.shape[1]
+    cells = (chances[:, :, None] * np.eye(classes)[called, None]).reshape(len(called), -1)
     confusion = weighted_mean(cells, weights).reshape(-1, classes, classes)
     right = confusion.diagonal(axis1=1, axis2=2)
     true, said = confusion.sum(axis=2), confusion.sum(axis=1)
@@ -47,20 +48,20 @@ def classification(called: Ints, labels: Ints, classes: int, weights: Floats) ->
     }
 
 
-def _logistic(design: Floats, offset: Floats, is_case: Mask, weights: Floats) -> Floats:
+def _logistic(design: Floats, offset: Floats, case: Floats, weights: Floats) -> Floats:
     """(resamples, terms) by Newton's method for all resamples at once; NaN where it diverges."""
     terms = design.shape[1]
     products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
     # Resamples have nearly the optimum of their mean, and so take few steps from there.
     start = np.zeros((1, terms))
     if len(weights) > 1:
-        start = np.nan_to_num(_logistic(design, offset, is_case, weights.mean(axis=0)[None]))
+        start = np.nan_to_num(_logistic(design, offset, case, weights.mean(axis=0)[None]))
     coefficients, moving = start.repeat(len(weights), axis=0), np.arange(len(weights))
     for _ in range(NEWTON_STEPS):
         fitted = 1 / (1 + np.exp(-(offset + coefficients[moving] @ design.T).clip(-30, 30)))
         own = weights[moving]
         curvature = ((own * fitted * (1 - fitted)) @ products).reshape(-1, terms, terms)
-        gradient = (own * (is_case - fitted)) @ design
+        gradient = (own * (case - fitted)) @ design
         step = np.linalg.solve(curvature + 1e-9 * np.eye(terms), gradient[..., None])[..., 0]
         size = np.abs(step).max(axis=1)
         coefficients[moving] += step / np.maximum(size, 1)[:, None]  # a long step overshoots

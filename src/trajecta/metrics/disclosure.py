@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
-from trajecta.cohort.points import Points, Status
+from trajecta.cohort.points import Points
 from trajecta.metrics.resampling import count_people
 
 MAX_STEPS = 30
@@ -16,13 +16,13 @@ RISK_GRID = 1 / (1 + np.exp(-np.linspace(-9, 9, 361)))
 def rarest_outcome(points: Points, group: Ints | None = None) -> Ints:
     """(groups,) the number of people who have the group's rarest outcome.
 
-    Deaths do not count: weighting makes up for lost follow-up only where some reach the horizon.
+    Those who died first do not count, as they were not followed to the horizon.
     """
     group = np.zeros(len(points), dtype=np.int64) if group is None else group
     shape = group.max(initial=0) + 1, len(points.classes)
-    known = (points.label >= 0) & ~(points.censorable & (points.status == Status.DIED))
+    known = (points.evidence >= 0) & ~points.died_first
     people = points.person.max(initial=0) + 1
-    cell = np.ravel_multi_index((group[known], points.label[known]), shape)
+    cell = np.ravel_multi_index((group[known], points.evidence[known]), shape)
     distinct = np.unique(cell * people + points.person[known]) // people
     counts: Ints = np.bincount(distinct, minlength=np.prod(shape)).reshape(shape).min(axis=1)
     return counts

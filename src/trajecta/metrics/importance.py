@@ -6,7 +6,7 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints
 from trajecta.cohort.genotypes import Genotypes
-from trajecta.cohort.histories import Histories, carry_forward
+from trajecta.cohort.histories import LEVEL_MARK, Histories, carry_forward
 from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.points import Points
 from trajecta.features.scaling import moments, standardised
@@ -19,7 +19,9 @@ MAX_SINGLE = 16
 MAX_SHUFFLES = 5
 PREDICTIONS = 24_000  # in all, for a model that is cheap to run
 IMAGE_COST = 2  # a network that reads images, against such a model
-PERSONAL = {"sex": (0,), "education": (1,), "apoe4": (2,), "current diagnosis": (3, 4)}
+COVARIATE_NAMES = {"male": "sex"} | dict.fromkeys(
+    ("mci", "dementia", "diagnosis"), "current diagnosis"
+)
 
 
 @dataclass(frozen=True)
@@ -44,23 +46,24 @@ def permutation_importance(
 ) -> Importance:
     rng = np.random.default_rng(0)
     points = points.take(np.sort(rng.permutation(len(points))[:MAX_POINTS]))
-    known = points.label >= 0
+    known = points.weights > 0
     own = histories.up_to(points.rows[known]).with_measures(model.measures)
-    labels, intact = points.label[known], model.probabilities(own, own.latest)
+    own = own.with_covariates(model.preparation.covariates)
+    chances, intact = points.chances[known], model.probabilities(own, own.latest)
     inputs = _inputs(model, own, intact[:, -1])
     cost = IMAGE_COST if "image" in model.bundle.manifest.contract["encoders"].values() else 1
-    shuffles = int(np.clip(PREDICTIONS // (cost * len(inputs) * len(labels)), 1, MAX_SHUFFLES))
+    shuffles = int(np.clip(PREDICTIONS // (cost * len(inputs) * len(chances)), 1, MAX_SHUFFLES))
 
     rises = np.zeros((len(points), len(inputs)))
     for _ in range(shuffles):
-        donors = rng.permutation(len(labels))
+        donors = rng.permutation(len(chances))
         for column, shuffled in enumerate(inputs.values()):
             probabilities = model.probabilities(_borrowed(own, shuffled, donors), own.latest)
-            rise = squared_errors(probabilities, labels) - squared_errors(intact, labels)
+            rise = squared_errors(probabilities, chances) - squared_errors(intact, chances)
             rises[known, column] += rise / shuffles
     found = intervals(points, lambda which, w: {"": weighted_mean(rises[which], w)}, resamples)
     by_input = sorted(zip(inputs, found[""].T, strict=True), key=lambda pair: -pair[1][0])
-    return Importance(dict(by_input), len(labels), shuffles)
+    return Importance(dict(by_input), len(chances), shuffles)
 
 
 def _inputs(model: RiskModel, histories: Histories, risk: Floats) -> dict[str, _Input]:
@@ -72,10 +75,11 @@ def _inputs(model: RiskModel, histories: Histories, risk: Floats) -> dict[str, _
     inputs = {name: _Input((name,)) for name in ranked[:MAX_SINGLE]}
     if rest := tuple(ranked[MAX_SINGLE:]):
         inputs[f"the other {len(rest)} measures"] = _Input(rest)
-    for name, columns in PERSONAL.items():
-        read = columns[0] < len(model.preparation.covariates)
-        if read and not np.isnan(histories.covariates[:, columns]).all():
-            inputs[name] = _Input(covariates=columns)
+    for column, name in enumerate(histories.covariate_names):
+        if not np.isnan(histories.covariates[:, column]).all():
+            name = name.partition(LEVEL_MARK)[0]
+            name = COVARIATE_NAMES.get(name, name)
+            inputs[name] = _Input(covariates=(*inputs.get(name, _Input()).covariates, column))
     if histories.genotypes and any(getattr(m.encoder, "snps", ()) for m in model.members.values()):
         inputs["all genotypes"] = _Input(genotypes=True)
     return inputs | {"age": _Input(age=True)}

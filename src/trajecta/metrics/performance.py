@@ -38,15 +38,15 @@ def compare(
     the `references`, paired within each resample."""
 
     def statistic(which: Ints, weights: Floats) -> dict[tuple[str, str], Floats]:
-        labels = predictions.points.label[which]
+        chances = predictions.points.chances[which]
         found: dict[tuple[str, str], Floats] = {}
         for model, probabilities in predictions.by_model.items():
             own = probabilities[which]
-            figures = headline(own, labels, weights)
+            figures = headline(own, chances, weights)
             if calibration:
-                figures |= calibration_line(own[:, 1], labels == 1, weights)
+                figures |= calibration_line(own[:, 1], chances[:, 1], weights)
             if threshold is not None:
-                figures |= _decisions(own, labels, weights, threshold)
+                figures |= _decisions(own, chances, weights, threshold)
             found |= {(model, name): figure for name, figure in figures.items()}
         return found | {
             (model, f"{name}_minus_{other}"): found[model, name] - found[other, name]
@@ -63,14 +63,14 @@ def compare(
 
 
 def _decisions(
-    probabilities: Floats, labels: Ints, weights: Floats, threshold: float
+    probabilities: Floats, chances: Floats, weights: Floats, threshold: float
 ) -> dict[str, Floats]:
     """A conversion is called from the threshold up; among diagnoses, the likeliest is called."""
     classes = probabilities.shape[1]
     if classes > 2:
-        return classification(probabilities.argmax(axis=1), labels, classes, weights)
+        return classification(probabilities.argmax(axis=1), chances, weights)
     risk, at = probabilities[:, 1], np.array([threshold])
-    return classification((risk >= threshold).astype(int), labels, 2, weights) | {
-        "net_benefit": net_benefit(risk, labels == 1, weights, at)[:, 0],
-        "net_benefit_of_all": net_benefit(np.ones(len(risk)), labels == 1, weights, at)[:, 0],
+    return classification((risk >= threshold).astype(int), chances, weights) | {
+        "net_benefit": net_benefit(risk, chances[:, 1], weights, at)[:, 0],
+        "net_benefit_of_all": net_benefit(np.ones(len(risk)), chances[:, 1], weights, at)[:, 0],
     }

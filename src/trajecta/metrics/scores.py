@@ -1,7 +1,8 @@
-"""Accuracy at the horizon, weighted for censoring.
+"""Accuracy at the horizon, against each point's chance of each outcome.
 
-A person who dies first has a known outcome, no conversion, so a risk is a cumulative incidence.
-`weights` may be (points,) or (resamples, points); a figure that they cannot give is NaN.
+A point counts as a case by its chance of having converted, and as a control by the rest. Someone
+who dies first is a control, so a risk is a cumulative incidence. `weights` may be (points,) or
+(resamples, points); a figure that they cannot give is NaN.
 """
 
 from itertools import permutations
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from trajecta.arrays import Array, Floats, Ints, Mask
+from trajecta.arrays import Array, Floats
 from trajecta.cohort.points import Points
 
 Scores = dict[str, Any]
@@ -25,41 +26,45 @@ def weighted_mean(values: Array, weights: Floats) -> Floats:
     return ratio((weights @ values).T, weights.sum(axis=-1)).T
 
 
-def auc(score: Floats, is_case: Mask, weights: Floats) -> Floats:
-    """The chance that a case outranks a control, ties counting half."""
-    controls = np.flatnonzero(~is_case)
-    controls = controls[np.argsort(score[controls])]
-    below = np.cumulative_sum(weights[..., controls], axis=-1, include_initial=True)
+def auc(score: Floats, case: Array, weights: Floats) -> Floats:
+    """The chance that a case outranks a control, ties counting half. `case` is from 0 to 1."""
+    order = np.argsort(score)
+    controls, cases = weights * (1 - case), weights * case
+    below = np.cumulative_sum(controls[..., order], axis=-1, include_initial=True)
     outranked = sum(
-        below[..., np.searchsorted(score[controls], score[is_case], side)]
-        for side in ("left", "right")
+        below[..., np.searchsorted(score[order], score, side)] for side in ("left", "right")
     )
-    cases = weights[..., is_case]
-    return ratio((cases * outranked).sum(axis=-1) / 2, cases.sum(axis=-1) * below[..., -1])
+    itself = (cases * controls).sum(axis=-1)  # no point is its own control
+    pairs = cases.sum(axis=-1) * below[..., -1] - itself
+    return ratio(((cases * outranked).sum(axis=-1) - itself) / 2, pairs)
 
 
-def squared_errors(probabilities: Floats, labels: Ints) -> Floats:
+def squared_errors(probabilities: Floats, chances: Floats) -> Floats:
     """(points,) what the Brier score averages. Beyond two classes, it sums over them."""
-    errors: Floats = (probabilities - (labels[:, None] == range(probabilities.shape[1]))) ** 2
+    errors: Floats = (probabilities - chances) ** 2 + chances * (1 - chances)
     return errors[:, 1] if probabilities.shape[1] == 2 else errors.sum(axis=1)
 
 
-def headline(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, Floats]:
-    """For labelled points. Beyond two classes, `auc` is Hand and Till's."""
-    brier = weighted_mean(squared_errors(probabilities, labels), weights)
+def brier_score(probabilities: Floats, points: Points) -> Floats:
+    return weighted_mean(squared_errors(probabilities, points.chances), points.weights)
+
+
+def headline(probabilities: Floats, chances: Floats, weights: Floats) -> dict[str, Floats]:
+    """The figures that rank a model. Beyond two classes, `auc` is Hand and Till's."""
+    brier = weighted_mean(squared_errors(probabilities, chances), weights)
     if probabilities.shape[1] == 2:
         return {
-            "auc": auc(probabilities[:, 1], labels == 1, weights),
+            "auc": auc(probabilities[:, 1], chances[:, 1], weights),
             "brier": brier,
-            # Weighted like the observed risk, so that both describe the same people.
             "mean_risk": weighted_mean(probabilities[:, 1], weights),
-            "observed_risk": weighted_mean(labels == 1, weights),
+            "observed_risk": weighted_mean(chances[:, 1], weights),
         }
+    labels = chances.argmax(axis=1)
     classes, right = range(probabilities.shape[1]), probabilities.argmax(axis=1) == labels
     against_one = []
     for case, control in permutations(classes, 2):
         pair = (labels == case) | (labels == control)
-        against_one.append(auc(probabilities[pair, case], labels[pair] == case, weights[..., pair]))
+        against_one.append(auc(probabilities[pair, case], chances[pair, case], weights[..., pair]))
     recalls = [weighted_mean(right[labels == k], weights[..., labels == k]) for k in classes]
     return {
         "auc": _mean_of_known(against_one),
@@ -74,14 +79,14 @@ def score_predictions(probabilities: Floats, points: Points) -> Scores:
     if not points.weights.any():
         reason = "nobody here has a known outcome at the horizon"
         return dict.fromkeys(("auc", "brier", "mean_risk", "observed_risk")) | {"reason": reason}
-    known = points.label >= 0
-    labelled, labels, weights = probabilities[known], points.label[known], points.weights[known]
-    figures = headline(labelled, labels, weights)
+    known = points.weights > 0
+    labelled, truth, weights = probabilities[known], points.chances[known], points.weights[known]
+    figures = headline(labelled, truth, weights)
     if len(points.classes) == 2:
-        # Where this is above `mean_risk`, those lost to follow-up were at more risk than the rest.
         figures["mean_risk_all_points"] = probabilities[:, 1].mean()
+        if not {0, 1} <= set(points.evidence):  # the chances would then rest on no seen event
+            figures["auc"] = np.array(np.nan)
     else:
-        truth = labels[:, None] == range(len(points.classes))
         against_rest = [auc(*pair, weights) for pair in zip(labelled.T, truth.T, strict=True)]
         figures["macro_auc"] = _mean_of_known(against_rest)
         figures["micro_auc"] = auc(labelled.ravel(), truth.ravel(), np.ones(truth.size))

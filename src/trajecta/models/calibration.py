@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from trajecta.arrays import Floats, Ints
+from trajecta.arrays import Floats
 
 MIN_PROBABILITY = 1e-4
 
@@ -18,20 +18,20 @@ class Calibration:
     intercepts: list[float]
 
     @classmethod
-    def fit(cls, probabilities: Floats, labels: Ints, weights: Floats) -> Self:
+    def fit(cls, probabilities: Floats, chances: Floats, weights: Floats) -> Self:
         """By weighted likelihood, on predictions for people whom the model had not seen."""
         from scipy.optimize import minimize
 
         classes = probabilities.shape[1]
-        logs, truth = _logs(probabilities), labels[:, None] == np.arange(classes)
+        logs = _logs(probabilities)
         identity = np.array([1.0, *[0.0] * classes])
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             fitted = _softmax(parameters[0] * logs + parameters[1:])
-            error = weights[:, None] * (fitted - truth)
+            error = weights[:, None] * (fitted - chances)
             # A weak pull towards no change keeps a small, separable sample from diverging.
             change = parameters - identity
-            value = change @ change / 2 - weights @ np.log((fitted * truth).sum(axis=1) + 1e-300)
+            value = change @ change / 2 - weights @ (chances * np.log(fitted + 1e-300)).sum(axis=1)
             return value, change + np.array([(error * logs).sum(), *error.sum(axis=0)])
 
         bounds = [(0.01, None), *[(None, None)] * classes]  # a negative slope would reverse ranks

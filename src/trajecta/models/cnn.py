@@ -205,17 +205,17 @@ class _Trainer:
             dropout=cell.dropout,
             emphasise=self.settings.emphasise,
         ).to(self.device)
-        labels = torch.tensor(learning.labels, device=self.device)
+        chances = torch.tensor(learning.chances, device=self.device)
         weights = torch.tensor(learning.weights, device=self.device)
 
         def loss(batch: Ints) -> Tensor:
             logits = network(self._images(learning.take(batch), noisy=True).to(self.device))
-            return weighted_log_loss(logits, labels[batch], weights[batch]).mean()
+            return weighted_log_loss(logits, chances[batch], weights[batch]).mean()
 
         epochs = descend(
             network,
             loss,
-            len(labels),
+            len(chances),
             schedule,
             rate=cell.rate,
             weight_decay=cell.weight_decay,

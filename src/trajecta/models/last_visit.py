@@ -13,7 +13,7 @@ class Settings(Options):
 
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
-    training = training.labelled().at_most(settings.max_points, seed)
+    training = training.labelled().at_most(settings.max_points, seed).by_outcome(seed)
     encoder = LastVisitEncoder.fit(training.histories, training.points)
     features = encoder.encode(training.histories, training.points)["features"]
     examples = features, training.labels, training.weights

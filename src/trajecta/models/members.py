@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 INNER_FOLDS = 3
+RIDGE_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1, 1.0)
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ def logistic(strength: float = 1.0) -> Any:
 def best_ridge_strength(features: Floats, labels: Ints, weights: Floats, folds: Ints) -> float:
     """The logistic regression's C with the least weighted log loss over the folds."""
 
-    def loss(strength: float) -> float:
-        held_out = np.empty((len(labels), labels.max() + 1))
-        for seen, unseen in PredefinedSplit(folds).split():
-            model = logistic(strength).fit(features[seen], labels[seen], weights[seen])
-            held_out[unseen] = model.predict_proba(features[unseen])
-        return float(-weights @ np.log(held_out[np.arange(len(labels)), labels] + 1e-12))
-
-    return min((0.001, 0.003, 0.01, 0.03, 0.1, 1.0), key=loss)
+    losses = np.zeros(len(RIDGE_STRENGTHS))
+    for seen, unseen in PredefinedSplit(folds).split():
+        model = logistic().set_params(warm_start=True, tol=1e-3)
+        for index, strength in enumerate(RIDGE_STRENGTHS):
+            model.set_params(C=strength).fit(features[seen], labels[seen], weights[seen])
+            given = model.predict_proba(features[unseen])[np.arange(len(unseen)), labels[unseen]]
+            losses[index] -= weights[unseen] @ np.log(given + 1e-12)
+    return RIDGE_STRENGTHS[losses.argmin()]
 
 
 def with_probabilities(machine: Any, folds: Ints) -> Any:

@@ -43,13 +43,13 @@ class Settings(TrajectorySettings):
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
     encoder = fit_encoder(training, settings, extended=False, seed=seed)
-    training = training.labelled().at_most(settings.max_points, seed)
+    training = training.by_outcome(seed).at_most(settings.max_points, seed)
     features = encoder.encode(training.histories, training.points)["features"]
     labels, weights = training.labels, training.weights
     rng = np.random.default_rng(seed)
 
-    # The search uses one row a person, as the papers do: one of their rarest outcome.
-    rarest_first = np.lexsort((rng.random(len(labels)), np.bincount(labels)[labels]))
+    # The search uses one row a person, as the papers do: one of their rarest likely outcome.
+    rarest_first = np.lexsort((rng.random(len(labels)), np.bincount(labels)[labels], weights < 0.5))
     people = training.histories.person[training.points]
     searched = rarest_first[np.unique(people[rarest_first], return_index=True)[1]]
     fold_count = min(settings.grid_folds, np.bincount(labels[searched]).min())

@@ -33,7 +33,7 @@ PUBLISHED = Settings(calibrate=False)
 
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
-    training = training.labelled().at_most(settings.max_points, seed)
+    training = training.labelled().at_most(settings.max_points, seed).by_outcome(seed)
     encoder = SnapshotEncoder.fit(training.histories, training.points, snps=settings.snps)
     features = encoder.encode(training.histories, training.points)["features"]
     holds_rows = settings.learner == "forest"  # so deep a tree has leaves of one person
@@ -44,7 +44,7 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
     for seen, unseen in PredefinedSplit(training.folds(INNER_FOLDS, seed)).split():
         members.append(_fitted(features[seen], training.take(seen), settings, seed))
         held_out[unseen] = members[-1].predict_proba(features[unseen])
-    calibration = Calibration.fit(held_out, training.labels, training.weights)
+    calibration = Calibration.fit(held_out, training.chances, training.weights)
     return SoftVote(encoder, members, calibration, holds_rows)
 
 

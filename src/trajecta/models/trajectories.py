@@ -19,7 +19,7 @@ SCREENING_POINTS = 5000
 class TrajectorySettings(Options):
     engine: Engine = "numba"
     degree: Literal[1, 2] | dict[str, Literal[1, 2]] = 1  # by measure, 1 for any not named
-    measures: tuple[str, ...] | None = Field(None, min_length=1)  # None: the strongest
+    measures: tuple[str, ...] | None = Field(default=None, min_length=1)  # None: the strongest
     max_measures: int = Field(16, ge=1)
 
 
@@ -33,10 +33,14 @@ def fit_encoder(
         if name not in histories.measures:
             raise unknown_name("measure", name, histories.measures)
     model = MixedModel(histories.age, histories.offsets, settings.engine)
-    fits = {
-        name: model.fit(histories.values[:, histories.measures.index(name)], degrees.get(name, 1))
-        for name in measures
-    }
+    shared = training.trajectories if settings.engine == "numba" else {}
+
+    def fit(name: str, degree: int) -> TrajectoryFit:
+        if degree == 1 and name in shared:
+            return shared[name]
+        return model.fit(histories.values[:, histories.measures.index(name)], degree)
+
+    fits = {name: fit(name, degrees.get(name, 1)) for name in measures}
     sample = training.labelled().at_most(SCREENING_POINTS, seed)
     if settings.measures is None and len(fits) > settings.max_measures:
         fits = _strongest(fits, sample, settings.max_measures, extended)
@@ -52,7 +56,9 @@ def _strongest(
     person who has had no scan still needs a risk.
     """
     encoder = TrajectoryEncoder.fit(fits, sample.histories, sample.points[:1], extended)
-    outcome = sample.weights * (sample.labels - np.average(sample.labels, weights=sample.weights))
+    outcome = sample.weights * (
+        sample.severity - np.average(sample.severity, weights=sample.weights)
+    )
     correlations = [
         np.abs(outcome @ standardised(feature, *moments(feature)))
         for feature in encoder.by_measure(sample.histories, sample.points)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from trajecta.arrays import Array, Floats
+from trajecta.cohort.histories import Histories, stage_indicators
 from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.points import UNLABELLED, Points
 from trajecta.cohort.splits import is_test_person, person_folds
@@ -19,6 +20,8 @@ from trajecta.metrics.scores import Scores, mean_scores, score_predictions
 from trajecta.papers.definition import Protocol, Row, Size
 from trajecta.parallel import run_jobs
 from trajecta.training.cross_validation import Trainer
+from trajecta.training.folds import fit_fold
+from trajecta.training.recipes import Recipe
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,8 @@ def run_protocol(protocol: Protocol, cohort: Cohort, reduced: bool) -> dict[str,
             key = f"{row.model} {row.measures}"  # rows that differ only in their vote share fits
             if key not in results:
                 recipe = protocol.recipe(row, reduced)
-                jobs = [
-                    (Trainer(recipe, inputs[row.measures], False, s.seed), s, row) for s in splits
-                ]
+                unread = stage_indicators(cohort.stages)
+                jobs = [(recipe, inputs[row.measures], unread, split, row) for split in splits]
                 results[key] = run_jobs(_fit_and_score, jobs, f"{name}: {row.label}")
             scores = [result[row.vote] for result in results[key]]
             lines += [
@@ -94,8 +96,7 @@ def _measures(row: Row, cohort: Cohort) -> tuple[str, ...]:
 def _one_row_a_person(cohort: Cohort, task: Task, size: Size) -> Points:
     """Each person's last visit with a known outcome."""
     points = prediction_points(cohort, task)
-    points = points.take(points.label != UNLABELLED)
-    points = points.take(np.diff(points.person, append=-1) != 0)
+    points = points.take(points.label != UNLABELLED).last_of_each_person()
     return points.take(np.sort(np.random.default_rng(0).permutation(len(points))[: size.people]))
 
 
@@ -112,13 +113,16 @@ def _splits(name: str, points: Points, subjects: Array, size: Size) -> Iterator[
                 yield Split(fraction, 0, True, train.take(folds != fold), train.take(folds == fold))
 
 
-def _fit_and_score(job: tuple[Trainer, Split, Row]) -> dict[str | None, Scores]:
+def _fit_and_score(
+    job: tuple[Recipe, Histories, tuple[str, ...], Split, Row],
+) -> dict[str | None, Scores]:
     """By vote, since one trained grid of networks serves both."""
-    trainer, split, row = job
+    recipe, everyone, unread, split, row = job
     seen = _with_hidden_labels(split) if row.sees_test_people else split.seen
-    trained, preparation = trainer.fit(seen)
-    histories, rows = trainer.histories.around(split.unseen.rows)
-    inputs = trained.encoder.encode(preparation.apply(histories), rows)
+    fold = fit_fold(everyone, seen, unread)
+    trained = Trainer(recipe, everyone, fold, seen, None, split.seed).fit()
+    histories, rows = everyone.around(split.unseen.rows)
+    inputs = trained.encoder.encode(fold.preparation.apply(histories), rows)
     voters: dict[str | None, Any] = {None: trained}
     if hasattr(trained, "voting"):
         voters = {vote: trained.voting(vote) for vote in ("soft", "hard")}
@@ -128,12 +132,10 @@ def _fit_and_score(job: tuple[Trainer, Split, Row]) -> dict[str | None, Scores]:
 
 
 def _with_hidden_labels(split: Split) -> Points:
-    hidden = replace(split.unseen, label=np.full(len(split.unseen), UNLABELLED))
-    columns = ("rows", "person", "label", "time", "status")
-    joined: dict[str, Any] = {
-        name: np.concatenate([getattr(split.seen, name), getattr(hidden, name)]) for name in columns
-    }
-    return replace(split.seen, **joined).take(np.argsort(joined["rows"]))
+    seen, unseen = split.seen, split.unseen
+    rows, person = np.append(seen.rows, unseen.rows), np.append(seen.person, unseen.person)
+    label = np.append(seen.label, np.full(len(unseen), UNLABELLED))
+    return Points.labelled(rows, person, label, seen.horizon, seen.classes).take(np.argsort(rows))
 
 
 def _figures(probabilities: Floats, points: Points) -> Scores:

@@ -16,8 +16,10 @@ from trajecta.installation import describe_environment
 
 if TYPE_CHECKING:
     from trajecta.cohort.table import Cohort
-    from trajecta.training.cross_validation import Candidate
+    from trajecta.training.calibration import Candidate
+    from trajecta.training.failures import Failure
     from trajecta.training.leaderboard import Leaderboard
+    from trajecta.training.study import Prepared
 
 Content = TypeVar("Content")
 
@@ -109,15 +111,29 @@ class CohortDataset(_OnDisk["Cohort"]):
         save_cohort(data, self._path)
 
 
-class CandidatesDataset(_Trained[dict[str, "Candidate"]]):
+class FoldsDataset(_OnDisk["Prepared"]):
+    """What every family shares in each fold, by task."""
+
+    def load(self) -> "Prepared":
+        from trajecta.training.storage import load_folds
+
+        return self._load_by_name(load_folds)
+
+    def save(self, data: "Prepared") -> None:
+        from trajecta.training.storage import save_folds
+
+        self._save_by_name(dict(data), save_folds)
+
+
+class CandidatesDataset(_Trained[dict[str, "Candidate | Failure"]]):
     """One model's candidates, by task."""
 
-    def load(self) -> dict[str, "Candidate"]:
+    def load(self) -> dict[str, "Candidate | Failure"]:
         from trajecta.training.storage import load_candidate
 
         return self._load_by_name(load_candidate)
 
-    def save(self, data: dict[str, "Candidate"]) -> None:
+    def save(self, data: dict[str, "Candidate | Failure"]) -> None:
         from trajecta.training.storage import save_candidate
 
         self._save_by_name(data, save_candidate)

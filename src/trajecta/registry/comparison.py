@@ -12,7 +12,6 @@ from trajecta.cohort.points import Points
 from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.table import Cohort
-from trajecta.cohort.tasks import Task, prediction_points
 from trajecta.errors import UserError
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.resampling import count_people, intervals
@@ -21,6 +20,7 @@ from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import COHORT, data_paths
 from trajecta.registry.rosters import stored_roster
 from trajecta.registry.withdrawals import origin, sync_withdrawals, without_withdrawn
+from trajecta.training.study import with_outcomes
 
 MIN_PEOPLE = 10
 RESAMPLES = 500
@@ -46,9 +46,7 @@ class UnseenPeople:
     def calibration_gap(self, bundle: Bundle) -> Gap:
         """Predicted minus observed share of the outcome that is furthest off, the last if tied."""
         points = self._points(bundle)
-        errors = self._predict(bundle, points) - (
-            points.label[:, None] == range(len(points.classes))
-        )
+        errors = self._predict(bundle, points) - points.chances
         gaps = [_gap(points, column) for column in errors.T[::-1]]
         return max(gaps, key=lambda gap: round(abs(gap.estimate), 6))
 
@@ -56,7 +54,7 @@ class UnseenPeople:
         """Positive where the challenger is worse."""
         points = self._points(challenger, champion)
         new, old = (
-            squared_errors(self._predict(bundle, points), points.label)
+            squared_errors(self._predict(bundle, points), points.chances)
             for bundle in (challenger, champion)
         )
         return _gap(points, new - old)
@@ -82,13 +80,12 @@ class UnseenPeople:
         return without_withdrawn(self._workspace, sync_withdrawals(self._workspace), cohort)
 
     def _points(self, *bundles: Bundle) -> Points:
-        task = Task.parse(bundles[0].manifest.contract["task"], "the bundle's task")
-        points = prediction_points(self._cohort, task)
+        points = with_outcomes(self._cohort, *map(RiskModel, bundles)).scored
         unseen = np.all([self.unseen_by(bundle) for bundle in bundles], axis=0)
         points = points.take(unseen[points.person])
-        known = points.label >= 0
+        known = points.evidence >= 0
         people = count_people(points.person[known])
-        if people < MIN_PEOPLE or len(np.unique(points.label[known])) < 2:
+        if people < MIN_PEOPLE or len(np.unique(points.evidence[known])) < 2:
             raise UserError(
                 f"only {people} people with a known outcome were not trained on, and at least "
                 f"{MIN_PEOPLE}, of differing outcomes, are needed"
@@ -104,4 +101,4 @@ def _gap(points: Points, values: Floats) -> Gap:
         return {"mean": weighted_mean(values[which], weights)}
 
     estimate, low, high = intervals(points, mean, RESAMPLES)["mean"].tolist()
-    return Gap(estimate, low, high, count_people(points.person[points.label >= 0]))
+    return Gap(estimate, low, high, count_people(points.person[points.weights > 0]))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from trajecta.bundle.store import Bundle
 from trajecta.errors import UserError
+from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.data_sets import COHORT, RAW
 from trajecta.registry.eligibility import OVERRIDABLE, design_bar, rows_bar
 from trajecta.registry.ledger import Version
@@ -76,9 +77,8 @@ class Gate:
         return True, "it loads, and every file matches the ledger"
 
     def _consent(self) -> Verdict:
-        if count := len(self._version.withdrawals):
-            return False, f"made before {count} withdrawal(s) of consent; use `trajecta run`"
-        return True, "nobody whom it used has withdrawn"
+        notice = withdrawal_notice(self._registry, self._registry.read(), self._version)
+        return not notice, notice or "nobody whom it used has withdrawn"
 
     def _parity(self) -> Verdict:
         from trajecta.training.export import PARITY_TOLERANCE

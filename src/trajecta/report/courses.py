@@ -7,7 +7,7 @@ import pandas as pd
 
 from trajecta.arrays import Floats, Ints
 from trajecta.cohort.histories import Histories
-from trajecta.cohort.points import Points, Status
+from trajecta.cohort.points import CONVERSION_CLASSES, Points
 from trajecta.features.images import ImageEncoder
 
 BAND_YEARS = 5
@@ -61,12 +61,10 @@ def average_courses(
 
 def _outcome_groups(points: Points) -> dict[str, Ints]:
     """The row of each person's last prediction, by what became of them."""
-    if not points.censorable:
-        points = points.take(points.label >= 0)
-    last = points.take(np.diff(points.person, append=-1) != 0)
-    if len(points.classes) > 2:
+    last = (points if points.outcomes else points.take(points.label >= 0)).last_of_each_person()
+    if last.classes != CONVERSION_CLASSES:
         return {name: last.rows[last.label == k] for k, name in enumerate(points.classes)}
-    converted = last.status == Status.CONVERTED
+    converted = last.outcomes.seen_ill if last.outcomes else last.label == 1
     return {"not seen to convert": last.rows[~converted], "converted": last.rows[converted]}
 
 

@@ -37,6 +37,11 @@ def summarise(findings: Findings) -> dict[str, Any]:
             true: dict(zip(classes, row, strict=True))
             for true, row in zip(classes, shares, strict=True)
         },
+        "death_recorded": assessment.has_deaths,
+        "over_time": {
+            _key(f"{year:g}y"): as_numbers(by_model[champion])
+            for year, by_model in findings.over_time.items()
+        },
         "subgroups": subgroups,
         "importance": _keyed([(n, _limits(rise)) for n, rise in findings.importance.rise.items()]),
     }

@@ -32,6 +32,8 @@ def draw(findings: Findings) -> dict[str, bytes]:
             figures["calibration"] = _calibration(findings)
         if assessment.gives_risk:
             figures["decision"] = _decision(findings)
+        if len(findings.over_time) > 1:
+            figures["risk_over_time"] = _risk_over_time(findings)
         for number, measure in enumerate(list(courses.by_measure)[:DESCRIBED_MEASURES], 1):
             figures[f"trajectory_{number}"] = _trajectory(measure, courses.by_measure[measure])
         if courses.images:
@@ -106,6 +108,21 @@ def _decision(findings: Findings) -> Figure:
     axes.set(xlim=(0, x[-1]), ylim=(-0.15 * prevalence, 1.4 * prevalence))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="upper right")
+    return figure
+
+
+def _risk_over_time(findings: Findings) -> Figure:
+    figure, axes = _panel("Calibration over time", "Years since the visit", "Converted")
+    years = list(findings.over_time)
+    own = [by_model[findings.assessment.champion] for by_model in findings.over_time.values()]
+    observed, low, high = np.array([figures["observed_risk"] for figures in own]).T
+    axes.vlines(years, low, high, color=GREY, alpha=0.6, linewidth=1.4)
+    axes.plot(years, observed, "s", color=GREY, label="observed, with its interval")
+    predicted = [0, *(figures["mean_risk"][0] for figures in own)]
+    axes.plot([0, *years], predicted, color=BLUE, label="predicted")
+    axes.set(xlim=(0, None), ylim=(0, 1.3 * np.nanmax([*high, *observed, *predicted])))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="upper left")
     return figure
 
 

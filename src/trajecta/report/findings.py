@@ -12,6 +12,7 @@ from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.curves import Curves, trace
+from trajecta.metrics.disclosure import rarest_outcome
 from trajecta.metrics.importance import Importance, permutation_importance
 from trajecta.metrics.performance import Figures, Predictions, compare
 from trajecta.metrics.resampling import count_people
@@ -48,6 +49,9 @@ class Assessment:
     judged: Predictions
     everyone: Predictions  # subgroups need all the people that there are
     parts: dict[str, Points]  # the columns of the tables that describe the people
+    # For a risk: by year, the same people with their chances by then, and the models' risks.
+    over_time: dict[float, Predictions]
+    has_deaths: bool  # whether the cohort's deaths are on record
 
     @property
     def bundle(self) -> Bundle:
@@ -59,7 +63,7 @@ class Assessment:
 
     @property
     def gives_risk(self) -> bool:
-        return self.is_conversion and self.task.design == "prospective"
+        return self.task.gives_risk
 
     @property
     def simulated(self) -> bool:
@@ -75,6 +79,7 @@ class Findings:
     threshold: float
     by_model: dict[str, Figures]
     curves: dict[str, Curves]  # by model for a conversion, and the champion's by diagnosis
+    over_time: dict[float, dict[str, Figures]]  # by year, then by model
     subgroups: dict[str, Breakdown]
     importance: Importance
     outcomes: Table
@@ -100,12 +105,17 @@ def examine(assessment: Assessment, settings: ReportSettings) -> Findings:
         assessment,
         count_people(assessment.everyone.points.person),
         count_people(points.person),
-        count_people(points.person[points.label == len(points.classes) - 1]),
+        count_people(points.person[points.evidence == len(points.classes) - 1]),
         threshold,
         compare(
             assessment.judged, settings.resamples, REFERENCES, threshold, assessment.gives_risk
         ),
         _curves(assessment, smallest, fewer),
+        {
+            year: compare(own, fewer, calibration=True)
+            for year, own in assessment.over_time.items()
+            if rarest_outcome(own.points)[0] >= smallest
+        },
         break_down(cohort, assessment.everyone, smallest, fewer),
         importance,
         outcome_table(cohort, parts, smallest),

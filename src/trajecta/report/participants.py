@@ -6,7 +6,7 @@ import numpy as np
 
 from trajecta.arrays import Floats
 from trajecta.cohort.histories import carry_forward
-from trajecta.cohort.points import Points, Status
+from trajecta.cohort.points import Points
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import task_flow
 from trajecta.metrics.disclosure import withheld
@@ -19,13 +19,14 @@ Table = dict[str, list[str]]  # a row's name, then one cell for each part of the
 def outcome_table(cohort: Cohort, parts: list[Points], smallest: int) -> Table:
     """People and, in brackets, visits. A person can count under several outcomes."""
     table: Table = {}
-    deaths = [count_people(points.person[points.status == Status.DIED]) for points in parts]
+    deaths = [count_people(points.person[points.died_first]) for points in parts]
     few_deaths = any(0 < count < smallest for count in deaths)
     for points in parts:
-        if few_deaths and points.censorable:
-            status = np.where(points.status == Status.DIED, Status.CENSORED, points.status)
+        if few_deaths and (seen := points.outcomes):
             classes = (f"{points.classes[0]}, or died first", points.classes[1])
-            points = replace(points, status=status, classes=classes)
+            points = replace(
+                points, outcomes=replace(seen, died=seen.died & False), classes=classes
+            )
         _, total, *outcomes = task_flow(cohort, points)
         hidden = withheld([step.people for step in outcomes], smallest)
         for step, hide in zip([total, *outcomes], [False, *hidden], strict=True):

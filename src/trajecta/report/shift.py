@@ -25,7 +25,7 @@ class Shift:
 def input_shift(model: RiskModel, assessment: Assessment, smallest: int) -> dict[str, Shift]:
     """By input, furthest first. Like the training summary, it covers visits while at risk."""
     own, _ = assessment.cohort.histories.around(assessment.judged.points.rows)
-    ranges, table = model.ranges, input_table(own.with_measures(model.measures))
+    ranges, table = model.ranges, input_table(model.numeric_inputs(own))
     unusual, shifts = ranges.unusual(table), {}
     for column in np.flatnonzero(~np.isnan(ranges.mean)):
         name, mean, sd = ranges.names[column], float(ranges.mean[column]), float(ranges.sd[column])

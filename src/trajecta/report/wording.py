@@ -37,7 +37,14 @@ def question(task: Task) -> str:
     if task.kind == "next_diagnosis":
         return f"The diagnosis {years} ahead"
     when = f"within {years}" if task.design == "prospective" else "in matched groups"
-    return f"From {STAGE_NAMES[task.from_stage]} to {STAGE_NAMES[task.to_stage]} {when}"
+    start, target = (STAGE_NAMES.get(stage, stage) for stage in (task.from_stage, task.to_stage))
+    return f"From {start} to {target} {when}"
+
+
+def deaths(assessment: Assessment) -> str:
+    if assessment.has_deaths:
+        return "Deaths were recorded, so a risk is the chance of converting before dying."
+    return "No competing deaths were recorded, so a risk is that for someone who stays alive."
 
 
 def basis(assessment: Assessment) -> str:

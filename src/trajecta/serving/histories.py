@@ -4,36 +4,39 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
+from trajecta.arrays import Array
 from trajecta.cohort.genotypes import MISSING, Genotypes
-from trajecta.cohort.histories import (
-    STAGES,
-    Histories,
-    covariate_table,
-)
-from trajecta.cohort.measures import SIDES, canonical_name
+from trajecta.cohort.histories import STAGES, Histories, covariate_table, stage_given_onset
+from trajecta.cohort.measures import DIAGNOSIS_LABELS, SIDES, canonical_name, name_key
 from trajecta.errors import UserError
+from trajecta.inference.risk import RiskModel
 from trajecta.serving.people import Person, Visit
 
 MAX_VISITS_IN_ALL = 20_000
 MAX_GENOTYPES = 20_000_000  # people times SNPs
 MAX_UNKNOWN = 5000
 
-Values = dict[str, float | None]
+Values = dict[str, Any]
 
 _canonical_name = lru_cache(maxsize=4096)(canonical_name)
-_CODES = {None: None, "F": 0, "M": 1} | {stage: code for code, stage in enumerate(STAGES)}
+_SEXES = {None: None, "F": 0, "M": 1}
 
 
 class PeopleReader:
-    """For a model that reads `measures`, of the `known` ones in its training data."""
+    """For one model, whose training data had the `known` measures."""
 
-    def __init__(self, measures: tuple[str, ...], known: Iterable[str]) -> None:
-        self._measures = measures
+    def __init__(self, model: RiskModel, known: Iterable[str]) -> None:
+        self._model, self._measures = model, (measures := model.measures)
+        labels = (
+            DIAGNOSIS_LABELS if model.stages == STAGES else {name_key(s): s for s in model.stages}
+        )
+        self._stages = {label: model.stages.index(stage) for label, stage in labels.items()}
         sides = (side + name for pair in SIDES for side in pair for name in measures)
-        self._known = frozenset((*known, *sides)).difference(Visit.model_fields)
+        self._known = frozenset((*known, *sides, *model.covariates)).difference(Visit.model_fields)
 
     def read(self, people: list[Person]) -> tuple[Histories, list[str]]:
         """The histories, and the keys of the visits that are not known."""
@@ -41,16 +44,18 @@ class PeopleReader:
         if offsets[-1] > MAX_VISITS_IN_ALL:
             raise UserError(f"subjects: send at most {MAX_VISITS_IN_ALL:,} visits at once.")
         _require_distinct(people)
-        visits, personal = [], []
+        visits, personal, recorded = [], [], []
         for person in people:
             for visit in sorted(person.visits, key=attrgetter("age")):
                 visits.append(visit)
-                personal.append(_personal(person, visit))
-        recorded = [visit.__pydantic_extra__ for visit in visits]
+                personal.append((*_personal(person, visit), self._stage(visit), visit.event_age))
+                own = visit.__pydantic_extra__
+                recorded.append(person.covariates | own if person.covariates else own)
         unknown = self._unknown(recorded)
         if any(_canonical_name(key) != key for key in unknown):
             recorded = [_respelled(values) for values in recorded]
             unknown = self._unknown(recorded)
+        self._require_numbers(people)
         rows = [
             [values[name] if name in values else _whole(values, name) for name in self._measures]
             for values in recorded
@@ -59,20 +64,51 @@ class PeopleReader:
         is_named = any(name in values for values in recorded for name in self._measures)
         is_given = is_named or any(value is not None for row in rows for value in row)
         width = len(self._measures) * is_given
-        table = np.array(personal, dtype=np.float64)
-        names, covariates = covariate_table(table[:, :-1], table[:, -1], STAGES, {}, offsets)
+        table, age = np.array(personal, dtype=np.float64), np.array([visit.age for visit in visits])
+        stage: Array
+        model, stage, onset = self._model, table[:, -2], table[:, -1]
+        if any(visit.event_age for visit in visits):
+            onset = np.repeat(np.fmin.reduceat(onset, offsets[:-1]), np.diff(offsets))
+            stage = stage_given_onset(stage, age, onset, model.stages.index(model.event_stage))
+        others = {name: _covariate(recorded, name, kind) for name, kind in model.covariates.items()}
+        names, covariates = covariate_table(table[:, :-2], stage, model.stages, others, offsets)
         histories = Histories(
             subjects=np.array([person.subject for person in people], dtype=object),
             offsets=offsets,
-            age=np.array([visit.age for visit in visits]),
+            age=age,
             measures=self._measures[:width],
-            values=np.array(rows, dtype=np.float32)[:, :width],
+            values=np.array(rows, dtype=np.float32).reshape(len(rows), len(self._measures))[
+                :, :width
+            ],
             covariate_names=names,
             covariates=covariates,
             scanner=np.array([visit.scanner or "" for visit in visits], dtype=object),
             genotypes=_genotypes(people),
         )
         return histories, sorted(unknown)
+
+    def _stage(self, visit: Visit) -> int | None:
+        if not (visit.diagnosis and (label := name_key(visit.diagnosis))):
+            return None
+        if label not in self._stages:
+            choices = ", ".join(self._model.stages)
+            raise UserError(f"visits.diagnosis: Input should be one of {choices}")
+        return self._stages[label]
+
+    def _require_numbers(self, people: list[Person]) -> None:
+        """Only a covariate that is a category may be text."""
+        for index, person in enumerate(people):
+            parts = [person.covariates, *(visit.__pydantic_extra__ for visit in person.visits)]
+            for number, values in enumerate(parts, -1):
+                for key, value in values.items() if str in map(type, values.values()) else ():
+                    if (
+                        type(value) is str
+                        and self._model.covariates.get(canonical_name(key)) != "category"
+                    ):
+                        place = "covariates" if number < 0 else f"visits.{number}"
+                        raise UserError(
+                            f"subjects.{index}.{place}.{key}: Input should be a valid number"
+                        )
 
     def _unknown(self, recorded: list[Values]) -> set[str]:
         strange = (values for values in recorded if not self._known.issuperset(values))
@@ -82,12 +118,20 @@ class PeopleReader:
         return unknown
 
 
+def _covariate(recorded: list[Values], name: str, kind: str) -> Array:
+    given = [values.get(name) for values in recorded]
+    if kind == "number":
+        return np.array(given, dtype=np.float64)
+    labels = (f"{own:g}" if isinstance(own, float) else own or "" for own in given)
+    return np.array([" ".join(label.split()) for label in labels], dtype=object)
+
+
 def _whole(values: Values, name: str) -> float | None:
     """The sum of a measure's left and right, or their mean for a thickness."""
     for left_side, right_side in SIDES:
         left, right = values.get(left_side + name), values.get(right_side + name)
         if left is not None and right is not None:
-            return (left + right) / (1 + name.endswith("_thickness"))
+            return float(left + right) / (1 + name.endswith("_thickness"))
     return None
 
 
@@ -108,12 +152,11 @@ def _require_distinct(people: list[Person]) -> None:
 
 
 def _personal(person: Person, visit: Visit) -> tuple[float | None, ...]:
-    """DEMOGRAPHICS, then the stage. What a visit says overrides what its person says."""
+    """The DEMOGRAPHICS. What a visit says overrides what its person says."""
     return (
-        _CODES[visit.sex or person.sex],
+        _SEXES[visit.sex or person.sex],
         person.education if visit.education is None else visit.education,
         person.apoe4 if visit.apoe4 is None else visit.apoe4,
-        _CODES[visit.diagnosis],
     )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict, Field
 
 from trajecta.cohort.histories import STAGES
-from trajecta.cohort.measures import DIAGNOSIS_LABELS, SEX_LABELS, name_key
+from trajecta.cohort.measures import SEX_LABELS, name_key
 from trajecta.inference.messages import Message, Text
 
 MAX_VISITS = 200
@@ -14,6 +14,7 @@ UNREAD = "Accepted so that a table's rows can be sent whole. No model reads it."
 
 # Bounded so that it fits the float32 that models read.
 Number = Annotated[float, Field(strict=True, ge=-1e30, le=1e30)]
+Label = Annotated[str, Field(max_length=200)]
 Count = Annotated[int, Field(ge=0, le=2)]
 
 
@@ -39,16 +40,16 @@ class Personal(Message):
 
 
 class Visit(Personal):
-    """Every other key is a measure, in the training data's units. Null means missing."""
+    """Every other key is a covariate, or a measure in the training units. Null is missing."""
 
     # BentoML's client drops the unlisted keys of whatever has the plain type "object".
     model_config = ConfigDict(extra="allow", json_schema_extra={"type": ["object"]})
-    __pydantic_extra__: dict[Text, Number | None] = Field(init=False)
+    __pydantic_extra__: dict[Text, Number | Label | None] = Field(init=False)
 
     age: Number = Field(description="In years.")
-    diagnosis: Annotated[Text, _labelled(DIAGNOSIS_LABELS)] | None = Field(None, examples=[*STAGES])
+    diagnosis: Text | None = Field(None, examples=[*STAGES])
     scanner: Annotated[Text, AfterValidator(lambda text: " ".join(text.split()))] | None = None
-    event_age: Number | None = Field(None, description=UNREAD)
+    event_age: Number | None = Field(None, description="From then on, there is no risk to give.")
     death_age: Number | None = Field(None, description=UNREAD)
     followup_age: Number | None = Field(None, description=UNREAD)
     alive_age: Number | None = Field(None, description=UNREAD)
@@ -57,6 +58,9 @@ class Visit(Personal):
 class Person(Personal):
     subject: Text = Field(min_length=1)
     visits: list[Visit] = Field(min_length=1, max_length=MAX_VISITS, fail_fast=True)
+    covariates: dict[Text, Number | Label | None] = Field(
+        {}, max_length=500, description="The study's own, where they hold for every visit."
+    )
     genotypes: dict[Text, Count | None] | None = Field(
         None, description="Allele counts by `<id>_<counted allele>`, as in PLINK's .raw files."
     )

@@ -1,9 +1,12 @@
 """What is asked of a risk model, and what it answers."""
 
-from pydantic import Field, field_validator
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, field_validator
 
 from trajecta.inference.latent import MAX_AGES
 from trajecta.inference.messages import Answer, Message, Question, Text, example
+from trajecta.inference.risk import MAX_YEARS
 from trajecta.serving.people import Number, Person
 
 MAX_PEOPLE = 1000
@@ -11,6 +14,10 @@ MAX_EXPLAINED = 10  # each takes one prediction a measure
 MAX_EXPLAINED_VISITS = 300
 MAX_RECONSTRUCTED = 20
 QUICK_PEOPLE = 4
+Years = Annotated[
+    tuple[Number, ...],
+    Field(max_length=MAX_YEARS, description="Further times after the latest visit."),
+]
 PERSON = {
     "subject": "s1",
     "sex": "F",
@@ -28,10 +35,17 @@ class People(Question):
         return len(self.subjects) <= QUICK_PEOPLE
 
 
+class PeopleToScore(People):
+    model_config = example({"subjects": [PERSON], "years": [1, 3]})
+
+    years: Years = ()
+
+
 class PeopleToExplain(Question):
     model_config = example({"subjects": [PERSON], "count": 3})
 
     subjects: list[Person] = Field(min_length=1, max_length=MAX_EXPLAINED, fail_fast=True)
+    years: Years = ()
     count: int = Field(5, ge=1, le=50, description="The most drivers to give for each person.")
 
     @field_validator("subjects")
@@ -64,8 +78,18 @@ class PeopleAnswer(Answer):
 
 
 class Prediction(PersonAnswer):
+    """Each of `years` adds `risk_3y`, its `low_3y` and `high_3y`, and `death_3y` for dying first.
+
+    The figures are null where there is no risk to give, and the first flag then says why.
+    """
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float | None] = Field(init=False)
+
     id: str = Field(description="Names this prediction in the log, for `trajecta audit trace`.")
-    risk: float | None = Field(None, description="The probability of the last class.")
+    risk: float | None = Field(None, description="At the horizon.")
+    risk_low: float | None = Field(None, description="95%, for the true rate at this risk.")
+    risk_high: float | None = None
     score: float | None = Field(None, description="In place of risk, for a retrospective design.")
     probabilities: dict[str, float] | None = Field(None, description="For the next diagnosis.")
     horizon_years: float

@@ -1,6 +1,8 @@
 """A risk model in service."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -35,7 +37,7 @@ class ServedRisk:
         self.drift = Drift(self.model.ranges)
         self._curves = cohort_curves(bundle)
         trained_on = from_npz(InputRanges, bundle.files[RANGES]).names
-        self._reader = PeopleReader(self.model.measures, trained_on)
+        self._reader = PeopleReader(self.model, trained_on)
         self._scored = PREDICTIONS.labels(self.identity.name, self.identity.version or "")
         # A bundle that loads but cannot score must not replace one that can.
         histories, _ = self._histories([Person.model_validate(self._example())])
@@ -47,26 +49,33 @@ class ServedRisk:
             "family": manifest.contract["model"],
             "task": manifest.contract["task"],
             "measures": list(self.model.measures),
+            "covariates": self.model.covariates,
+            "stages": self.model.stages,
+            "max_years": float(self.model.edges[-1]) if self.model.has_curves else None,
             "has_embedding": has_embedding(self.model),
             "example": self._example(),
         }
 
-    def predict(self, question: messages.People, log: PredictionLog) -> messages.Predictions:
+    def predict(self, question: messages.PeopleToScore, log: PredictionLog) -> messages.Predictions:
         histories, answer = self._histories(question.subjects)
-        answer["predictions"] = self._predictions(histories, log)
+        answer["predictions"] = self._predictions(histories, question.years, log)
         return messages.Predictions.model_validate(answer)
 
     def explain(
         self, question: messages.PeopleToExplain, log: PredictionLog
     ) -> messages.Explanations:
         histories, answer = self._histories(question.subjects)
-        answer["predictions"] = self._predictions(histories, log)
+        answer["predictions"] = self._predictions(histories, question.years, log)
         effects = strongest_effects(self.model, histories, question.count)
         for person, (prediction, own) in enumerate(
             zip(answer["predictions"], effects, strict=True)
         ):
             prediction["drivers"] = [_driver(histories, person, effect) for effect in own]
-        answer["curves"] = {e.measure: self._curves.of(e.measure) for own in effects for e in own}
+        answer["curves"] = {
+            name: self._curves.of(name)
+            for name in (effect.measure for own in effects for effect in own)
+            if name in self.model.measures
+        }
         return messages.Explanations.model_validate(answer)
 
     def embed(self, question: messages.People) -> messages.Embeddings:
@@ -95,17 +104,30 @@ class ServedRisk:
         histories, unknown = self._reader.read(people)
         return histories, {"model": self.identity, "unknown": unknown}
 
-    def _predictions(self, histories: Histories, log: PredictionLog) -> list[dict[str, Any]]:
+    def _predictions(
+        self, histories: Histories, years: Sequence[float], log: PredictionLog
+    ) -> list[dict[str, Any]]:
         model = self.model
-        probabilities, flags = model.predict(histories)
-        risks = probabilities[:, -1].tolist()
-        columns = {model.result_name: risks, "horizon_years": [model.horizon_years] * len(risks)}
-        if len(model.classes) > 2:
-            rows = probabilities.tolist()
-            columns["probabilities"] = [dict(zip(model.classes, row, strict=True)) for row in rows]
-        self.drift.add(histories, risks)
+        predicted = model.predict(histories, years)
+        columns: dict[str, list[Any]] = {
+            name: [None if isnan(value) else value for value in values.tolist()]
+            for name, values in predicted.columns.items()
+        }
+        if model.class_columns:
+            rows = zip(*map(columns.pop, model.class_columns), strict=True)
+            columns["probabilities"] = [
+                None if None in row else dict(zip(model.classes, row, strict=True)) for row in rows
+            ]
+        risks = predicted.columns[model.result_name]
+        if not (withheld := np.isnan(risks)).any():
+            self.drift.add(model.numeric_inputs(histories), risks.tolist())
+        elif not withheld.all():
+            scored = histories.up_to(histories.latest[~withheld])
+            self.drift.add(model.numeric_inputs(scored), risks[~withheld].tolist())
         self._scored.inc(len(risks))
-        return _by_person(histories, flags=flags, id=log.record(model.bundle, histories), **columns)
+        columns["horizon_years"] = [model.horizon_years] * len(risks)
+        ids = log.record(model.bundle, histories)
+        return _by_person(histories, flags=predicted.flags, id=ids, **columns)
 
     def _example(self) -> dict[str, Any]:
         """A made-up person who runs ahead along the cohort's curves, and so is nobody's data."""
@@ -127,6 +149,6 @@ def _by_person(histories: Histories, **columns: list[Any]) -> list[dict[str, Any
 
 
 def _driver(histories: Histories, person: int, effect: Effect) -> dict[str, Any]:
-    values = histories.values[:, histories.measures.index(effect.measure)]
+    values = histories.with_measures((effect.measure,)).values[:, 0]  # none, for a covariate
     taken = (histories.person == person) & ~np.isnan(values)
     return vars(effect) | {"ages": histories.age[taken].tolist(), "values": values[taken].tolist()}

@@ -58,7 +58,7 @@ class Trajecta:
         return Catalogue.model_validate({"models": models, "protocols": equivalence.protocols()})
 
     @bentoml.api
-    def predict(self, question: risk_messages.People, /) -> risk_messages.Predictions:
+    def predict(self, question: risk_messages.PeopleToScore, /) -> risk_messages.Predictions:
         """Each person's risk at their latest visit."""
         return self.served.get(ServedRisk, question.model).predict(question, self.log)
 

@@ -3,118 +3,118 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import call
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Floats, Ints
-from trajecta.bundle.store import Bundle, Manifest, make_bundle
+from trajecta.bundle.store import Bundle, Manifest
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.points import Points
-from trajecta.features.encoder import to_npz
-from trajecta.features.preparation import Preparation
-from trajecta.features.ranges import InputRanges
-from trajecta.inference.explanation import CURVES, CohortCurves
-from trajecta.inference.risk import batches
+from trajecta.inference.batches import batches
 from trajecta.models.contract import Trained
 from trajecta.parallel import run_jobs
-from trajecta.training.export import export_model
-from trajecta.training.overlap import PEOPLE, Fingerprints
-from trajecta.training.recipes import Recipe, training_set
+from trajecta.training.calibration import Candidate, calibrated
+from trajecta.training.export import export_model, native_outputs
+from trajecta.training.failures import Failure, attempt
+from trajecta.training.folds import Fold
+from trajecta.training.recipes import Recipe
 from trajecta.training.study import Study
 
 
 @dataclass(frozen=True)
-class Candidate:
-    bundle: Bundle
-    out_of_fold: Floats  # (repeats, training points, classes)
-
-
-@dataclass(frozen=True)
 class Trainer:
-    """What a worker needs in order to train one recipe on any of a study's points."""
+    """What a worker needs in order to train one recipe on one fold's points."""
 
     recipe: Recipe
     histories: Histories
-    use_diagnosis: bool
+    fold: Fold
+    points: Points
+    edges: Floats | None
     seed: int
 
-    def fit(self, points: Points) -> tuple[Trained, Preparation]:
+    def fit(self) -> Trained:
         # With one thread, sums are rounded alike on every machine and in every worker.
         with threadpool_limits(1):
-            training, preparation = training_set(self.histories, points, self.use_diagnosis)
-            return self.recipe.fit(training, self.seed), preparation
+            training = self.fold.training_set(self.histories, self.points, self.edges)
+            return self.recipe.fit(training, self.seed)
 
-    def fit_and_predict(self, points: Points, unseen: Ints) -> Floats:
-        trained, preparation = self.fit(points)
+    def fit_and_predict(self, unseen: Ints) -> Floats:
+        """Scores, (unseen, classes), or the hazards of a family that gives its own."""
+        trained = self.fit()
+        preparation = self.fold.preparation.restricted_to(set(trained.encoder.measures))
         with threadpool_limits(1):
             parts = [
-                trained.probabilities(trained.encoder.encode(preparation.apply(batch), rows))
+                native_outputs(trained, trained.encoder.encode(preparation.apply(batch), rows))
                 for batch, rows in batches(self.histories, unseen)
             ]
         return np.concatenate(parts)
 
-    def fit_and_export(self, points: Points, unseen: Ints, manifest: Manifest) -> Bundle:
-        trained, preparation = self.fit(points)
-        own, _ = self.histories.around(points.rows)
-        own = own.with_measures(preparation.measures)
-        held = self.histories, unseen
-        bundle = export_model(trained, preparation, InputRanges.fit(own), manifest, held)
-        summaries = {
-            CURVES: to_npz(CohortCurves.fit(own)),
-            PEOPLE: to_npz(
-                Fingerprints.fit(self.histories.with_measures(own.measures), points.person)
-            ),
-        }
-        return make_bundle(bundle.manifest, {**bundle.files, **summaries})
+    def fit_and_export(self, unseen: Ints, manifest: Manifest) -> Bundle:
+        seen = self.histories, self.points.rows
+        return export_model(self.fit(), self.fold.preparation, manifest, seen, unseen)
 
 
-def train_candidates(studies: Sequence[Study], recipe: Recipe) -> dict[str, Candidate]:
+def train_candidates(studies: Sequence[Study], recipe: Recipe) -> dict[str, Candidate | Failure]:
     """By task. Every fit of every study is one job, so that they share the workers."""
     finals: list[Callable[[], Any]] = []
     folds: list[Callable[[], Any]] = []
     for study in studies:
-        train = study.train
-        trainer = Trainer(recipe, study.cohort.histories, study.use_diagnosis, study.split.seed)
-        unseen = study.test.rows if len(study.test) else train.rows
-        finals.append(partial(trainer.fit_and_export, train, unseen, _manifest(study, recipe)))
+        which, rows = np.flatnonzero(study.in_training), study.points.rows
+        unseen = rows[~study.in_training] if len(which) < len(rows) else rows
+        final = trainer_for(study, recipe, study.fitted[-1], which)
+        finals.append(partial(final.fit_and_export, unseen, _manifest(study, recipe)))
         folds += [
-            partial(trainer.fit_and_predict, train.take(~held), train.rows[held])
-            for _, held in held_out(study)
+            partial(
+                trainer_for(study, recipe, fold, which[~held]).fit_and_predict, rows[which[held]]
+            )
+            for (_, held), fold in zip(study.held_out, study.fitted, strict=False)
         ]
-    results = iter(run_jobs(call, finals + folds, recipe.name))
+    results = iter(run_jobs(attempt, finals + folds, recipe.name))
     bundles = [next(results) for _ in studies]
 
-    candidates = {}
+    candidates: dict[str, Candidate | Failure] = {}
     for study, bundle in zip(studies, bundles, strict=True):
-        out_of_fold = np.empty((*study.folds.shape, len(study.train.classes)))
-        for repeat, held in held_out(study):
-            out_of_fold[repeat, held] = next(results)
-        candidates[study.name] = Candidate(bundle, out_of_fold)
+        parts: list[Any] = [bundle, *(next(results) for _ in study.held_out)]
+        failure = next((part for part in parts if isinstance(part, Failure)), None)
+        candidates[study.name] = failure or attempt(partial(_candidate, study, *parts))
     return candidates
 
 
-def held_out(study: Study) -> list[tuple[int, Any]]:
-    """For each fold of each repeat: the repeat, and a mask of the training points held out."""
-    return [
-        (repeat, folds == fold)
-        for repeat, folds in enumerate(study.folds)
-        for fold in np.unique(folds)
-    ]
+def trainer_for(study: Study, recipe: Recipe, fold: Fold, which: Ints) -> Trainer:
+    """For the study's points at `which`, which must be among those that `fold` was fitted on."""
+    points = study.labelled_by(fold, which)
+    return Trainer(recipe, study.cohort.histories, fold, points, study.edges, study.split.seed)
+
+
+def _candidate(study: Study, bundle: Bundle, *by_fold: Floats) -> Candidate:
+    outputs = np.empty((*study.folds.shape, *by_fold[0].shape[1:]))
+    for (repeat, held), part in zip(study.held_out, by_fold, strict=True):
+        outputs[repeat, held] = part
+    if not np.isfinite(outputs).all():
+        raise ValueError("some predictions are not numbers")
+    return calibrated(study, bundle, outputs)
 
 
 def _manifest(study: Study, recipe: Recipe) -> Manifest:
-    cohort = study.cohort
+    cohort, outcomes, edges = study.cohort, study.points.outcomes, study.edges
+    kinds = {name: cohort.visits[name].dtype.kind for name in cohort.covariates}
+    contract = {
+        "model": recipe.name,
+        "task": study.task.model_dump(mode="json"),
+        "classes": list(study.points.classes),
+        "stages": list(cohort.stages),
+        "event_stage": cohort.stages[cohort.event_index],
+        "study_covariates": {n: "number" if k == "f" else "category" for n, k in kinds.items()},
+    }
+    if outcomes and edges is not None:
+        has_deaths = bool(outcomes.died[study.in_training].any())
+        contract["curves"] = {"edges": edges.tolist(), "death": has_deaths}
     return Manifest(
         kind="risk",
         name=study.name,
-        contract={
-            "model": recipe.name,
-            "task": study.task.model_dump(mode="json"),
-            "classes": list(study.train.classes),
-        },
+        contract=contract,
         simulated=cohort.simulated,
         lineage={
             "study": cohort.study,

@@ -1,81 +1,82 @@
 """A trained model to a risk bundle, refused unless its graph gives the same answers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trajecta.arrays import Array, Ints
+from trajecta.arrays import Array, Floats, Ints
 from trajecta.bundle.store import Bundle, Manifest, make_bundle
-from trajecta.cohort.histories import Histories
+from trajecta.cohort.histories import LEVEL_MARK, Histories
 from trajecta.errors import UserError
 from trajecta.features.encoder import to_npz
 from trajecta.features.preparation import Preparation
-from trajecta.features.ranges import InputRanges
+from trajecta.features.ranges import InputRanges, numeric_inputs
+from trajecta.inference.explanation import CURVES, CohortCurves
 from trajecta.inference.risk import PREPARATION, RANGES, RiskModel, encoder_file, graph_file
-from trajecta.models.calibration import Calibration
-from trajecta.models.contract import OUTPUT, Trained
+from trajecta.inference.screening import value_age_limits
+from trajecta.models.contract import GivesHazards, Trained
 
+MAX_SUMMARISED_PEOPLE = 20_000
 PARITY_TOLERANCE = 1e-5
 PARITY_POINTS = 200
+
+
+def native_outputs(trained: Trained, inputs: dict[str, Array]) -> Floats:
+    """What the model's graph must match: its hazards if it gives them, or its probabilities."""
+    if isinstance(trained, GivesHazards):
+        return trained.hazards(inputs)
+    return trained.probabilities(inputs)
 
 
 def export_model(
     trained: Trained,
     preparation: Preparation,
-    ranges: InputRanges,
     manifest: Manifest,
-    held_out: tuple[Histories, Ints],
+    seen: tuple[Histories, Ints],
+    unseen: Ints,
 ) -> Bundle:
-    """`manifest.contract` comes with the `model`'s name, its `task` and its `classes`."""
+    """A bundle without its head, for a model that was trained on the points of `seen`.
+
+    `manifest.contract` comes with the `model`'s name and its task. The graph is checked at the
+    `unseen` rows of the same histories.
+    """
+    histories, rows = seen
+    rows = rows[
+        histories.person[rows] % (len(histories.subjects) // MAX_SUMMARISED_PEOPLE + 1) == 0
+    ]
+    own, rows = histories.around(rows)
+    own = own.with_measures(preparation.measures)
+    read = {column.partition(LEVEL_MARK)[0] for column in preparation.covariates}
+    covariates = {n: kind for n, kind in manifest.contract["study_covariates"].items() if n in read}
     name, encoder = manifest.contract["model"], trained.encoder
     graphs = {graph_file(name): trained.to_onnx(), **getattr(trained, "extra_graphs", dict)()}
     files = {file: graph.SerializeToString() for file, graph in graphs.items()} | {
         encoder_file(name): to_npz(encoder),
         PREPARATION: to_npz(preparation),
-        RANGES: to_npz(ranges),
+        RANGES: to_npz(InputRanges.fit(numeric_inputs(own, own.measures, covariates))),
+        CURVES: to_npz(CohortCurves.fit(own)),
     }
     inputs = preparation.restricted_to(set(encoder.measures))
     contract = manifest.contract | {
         "measures": list(inputs.measures),
         "covariates": list(inputs.covariates),
+        "study_covariates": covariates,
+        "max_value_years": value_age_limits(own, rows),
         "scanners": list(inputs.scanners),
         "boundary_fits": _boundary_fits(encoder),
         "encoders": {name: encoder.kind},
         "calibration": None,
     }
     manifest = replace(manifest, contract=contract, holds_rows=trained.holds_rows)
-    error = _parity_error(RiskModel(make_bundle(manifest, files)), trained, preparation, *held_out)
+    served = RiskModel(make_bundle(manifest, files))
+    error = _parity_error(served, trained, preparation, histories, unseen)
     if not error <= PARITY_TOLERANCE:
         raise UserError(
             f"The ONNX graph of {name} differs from the trained model by {error:.2g}, more than "
             f"{PARITY_TOLERANCE:g}, so it was not saved. Change its settings, or remove it."
         )
     return make_bundle(replace(manifest, parity_error=error), files)
-
-
-def blend_bundles(name: str, bundles: Sequence[Bundle], calibration: Calibration) -> Bundle:
-    """The calibrated mean of models that were trained on the same people for the same task."""
-    manifests = [bundle.manifest for bundle in bundles]
-    contract = manifests[0].contract | {"model": name, "calibration": asdict(calibration)}
-    for key in ("measures", "boundary_fits"):
-        contract[key] = sorted({item for manifest in manifests for item in manifest.contract[key]})
-    contract["encoders"] = _merged(manifest.contract["encoders"] for manifest in manifests)
-    parameters = [manifest.lineage["parameters"] for manifest in manifests]
-    models = _merged(entry["models"] for entry in parameters)
-    blended = replace(
-        manifests[0],
-        contract=contract,
-        holds_rows=any(manifest.holds_rows for manifest in manifests),
-        parity_error=max(manifest.parity_error or 0.0 for manifest in manifests),
-        lineage=manifests[0].lineage | {"parameters": parameters[0] | {"models": models}},
-    )
-    return make_bundle(blended, _merged(bundle.files for bundle in bundles))
-
-
-def _merged(mappings: Iterator[Any]) -> dict[str, Any]:
-    return {key: value for mapping in mappings for key, value in mapping.items()}
 
 
 def _boundary_fits(encoder: Any) -> list[str]:
@@ -104,12 +105,15 @@ def _parity_error(
         replace(histories, values=np.round(coarse), age=np.round(histories.age)),
         replace(histories, values=holed(histories.values), covariates=holed(histories.covariates)),
     ]
+    (member,) = served.members.values()
     gaps = []
     for variant in variants:
         inputs = trained.encoder.encode(preparation.apply(variant), points)
-        gaps.append(served.probabilities(variant, points) - trained.probabilities(inputs))
+        prepared = served.preparation.apply(variant)
+        gaps.append(
+            member.run(member.encoder.encode(prepared, points)) - native_outputs(trained, inputs)
+        )
     if "features" in inputs:
-        (member,) = served.members.values()
         tied = {"features": np.round(inputs["features"])}
-        gaps.append(member.session.run([OUTPUT], tied)[0] - trained.probabilities(tied))
+        gaps.append(member.run(tied) - native_outputs(trained, tied))
     return float(np.abs(gaps).max())

@@ -1,25 +1,27 @@
 """Ranking a task's models on the training people, then scoring each once on the test people."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from trajecta.arrays import Floats
 from trajecta.bundle.store import Bundle, make_bundle
-from trajecta.cohort.histories import STAGES
 from trajecta.cohort.points import Points
+from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError, unknown_name
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.scores import Scores, mean_scores, score_predictions
-from trajecta.models.calibration import Calibration
+from trajecta.models.risk_curves.curves import as_classes
 from trajecta.options import Options
-from trajecta.training.cross_validation import Candidate, held_out
-from trajecta.training.export import blend_bundles
-from trajecta.training.study import Study
+from trajecta.training.blending import BLEND, blend
+from trajecta.training.calibration import Candidate
+from trajecta.training.failures import Failure, attempt
+from trajecta.training.study import Prepared, Study
 
 BASELINE = "last_visit"
-BLEND = "blend"
 UNCHANGED = "diagnosis_unchanged"
 
 
@@ -36,25 +38,64 @@ class Entry:
     out_of_fold: Floats  # (repeats, training points, classes)
     test: Floats  # (test points, classes)
     scores: dict[str, Scores]  # "cv" and "test"
+    over_time: Floats  # (all points, study.years) held-out risks; no columns if it gives none
 
 
 @dataclass(frozen=True)
 class Leaderboard:
     champion: str
     entries: dict[str, Entry]  # by rising cross-validated Brier score
+    failed: dict[str, str] = field(default_factory=dict)  # the other models, and why
+
+
+def rank_tasks(
+    studies: list[Study],
+    prepared: Prepared,
+    candidates: Mapping[str, Mapping[str, Candidate | Failure]],
+    selection: SelectionSettings,
+) -> tuple[dict[str, Leaderboard], dict[str, Any]]:
+    """The leaderboards and metrics.json, from `candidates` by model and then by task.
+
+    A task that has no champion is in the metrics with its `reason`. At least one must have one.
+    """
+    cohort, boards = studies[0].cohort, {}
+    metrics = {
+        name: _no_champion(cohort, own)
+        for name, own in prepared.items()
+        if isinstance(own, Failure)
+    }
+    for study in studies:
+        entered = {model: by_task[study.name] for model, by_task in candidates.items()}
+        _require_current(study, entered, selection)
+        board = attempt(partial(rank, study, entered, selection))
+        if isinstance(board, Failure):
+            metrics[study.name] = _no_champion(cohort, board)
+        else:
+            boards[study.name], metrics[study.name] = board, summarise(study, board)
+    if not boards:
+        raise UserError("\n".join(own["reason"] for own in metrics.values()))
+    return boards, metrics
 
 
 def rank(
-    study: Study, candidates: dict[str, Candidate], selection: SelectionSettings
+    study: Study, entered: Mapping[str, Candidate | Failure], selection: SelectionSettings
 ) -> Leaderboard:
-    _require_current(study, candidates)
-    candidates = candidates | _blend(study, candidates, selection)
+    """Order one task's models by cross-validated Brier score, and score them on the test people."""
+    candidates = {name: own for name, own in entered.items() if isinstance(own, Candidate)}
+    failed = {name: own.reason for name, own in entered.items() if isinstance(own, Failure)}
+    if not candidates:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in failed.items())
+        raise UserError(f"Every model failed on task {study.name}.{reasons}")
+    row_free = [n for n, own in candidates.items() if not own.bundle.manifest.holds_rows]
+    wanted = [n for n in row_free if n != BASELINE] if selection.blend is None else selection.blend
+    if len(members := {name: candidates[name] for name in wanted if name in candidates}) > 1:
+        candidates[BLEND] = blend(study, members)
     entries = {name: _entry(study, found, selection) for name, found in candidates.items()}
     if study.task.kind == "next_diagnosis":
         entries[UNCHANGED] = _unchanged(study)
-    # The baseline wins a tie.
+    # The baseline wins a tie, and the blend loses one.
     order = sorted(
-        entries, key=lambda name: (entries[name].scores["cv"]["brier"], name != BASELINE)
+        entries, key=lambda n: (entries[n].scores["cv"]["brier"], n != BASELINE, n == BLEND)
     )
     eligible = [
         name
@@ -67,7 +108,7 @@ def rank(
             "Every model listed holds training rows, so none may be champion. Add `ensemble` to "
             "models, or set selection.allow_training_rows."
         )
-    return Leaderboard(eligible[0], {name: entries[name] for name in order})
+    return Leaderboard(eligible[0], {name: entries[name] for name in order}, failed)
 
 
 def summarise(study: Study, board: Leaderboard) -> dict[str, Any]:
@@ -80,11 +121,29 @@ def summarise(study: Study, board: Leaderboard) -> dict[str, Any]:
             | {"holds_rows": entry.bundle is not None and entry.bundle.manifest.holds_rows}
             for name, entry in board.entries.items()
         },
+        "failed": board.failed,
     }
 
 
-def _require_current(study: Study, candidates: dict[str, Candidate]) -> None:
-    for name, candidate in candidates.items():
+def _no_champion(cohort: Cohort, failure: Failure) -> dict[str, Any]:
+    empty: dict[str, Any] = {
+        "champion": None,
+        "simulated": cohort.simulated,
+        "models": {},
+        "failed": {},
+    }
+    return empty | {"reason": failure.reason}
+
+
+def _require_current(
+    study: Study, entered: Mapping[str, Candidate | Failure], selection: SelectionSettings
+) -> None:
+    for name in selection.blend or ():
+        if name not in entered:
+            raise unknown_name("model in selection.blend", name, entered)
+    for name, candidate in entered.items():
+        if isinstance(candidate, Failure):
+            continue
         lineage = candidate.bundle.manifest.lineage
         recorded = {key: lineage["parameters"][key] for key in study.parameters}
         digest = study.cohort.provenance.get("digest")
@@ -100,38 +159,24 @@ def _scores(study: Study, out_of_fold: Floats, test: Floats) -> dict[str, Scores
 def _entry(study: Study, candidate: Candidate, selection: SelectionSettings) -> Entry:
     bundle = candidate.bundle
     test: Floats = np.empty((0, len(study.test.classes)))
+    over_time = np.empty((len(study.points), candidate.over_time.shape[1]))
+    over_time[study.in_training] = candidate.over_time
     if len(study.test):
-        test = RiskModel(bundle).probabilities(study.cohort.histories, study.test.rows)
+        model, at = RiskModel(bundle), (study.cohort.histories, study.test.rows)
+        if model.has_curves:
+            over_time[~study.in_training] = risks = model.risks(*at, study.years)
+            test = as_classes(risks[:, study.years.searchsorted(model.horizon_years)])
+        else:
+            test = model.probabilities(*at)
     scores = _scores(study, candidate.out_of_fold, test)
     lineage = bundle.manifest.lineage
     parameters = lineage["parameters"] | {"selection": selection.model_dump(mode="json")}
     manifest = replace(
         bundle.manifest, metrics=scores, lineage=lineage | {"parameters": parameters}
     )
-    return Entry(make_bundle(manifest, bundle.files), candidate.out_of_fold, test, scores)
-
-
-def _blend(
-    study: Study, candidates: dict[str, Candidate], selection: SelectionSettings
-) -> dict[str, Candidate]:
-    names = selection.blend
-    if names is None:
-        row_free = (n for n, found in candidates.items() if not found.bundle.manifest.holds_rows)
-        names = tuple(name for name in row_free if name != BASELINE)
-    for name in names:
-        if name not in candidates:
-            raise unknown_name("model in selection.blend", name, candidates)
-    if len(names) < 2:
-        return {}
-    mean = np.mean([candidates[name].out_of_fold for name in names], axis=0)
-    out_of_fold = np.empty_like(mean)
-    for repeat, held in held_out(study):
-        others = study.train.take(~held)
-        calibration = Calibration.fit(mean[repeat, ~held], others.label, others.weights)
-        out_of_fold[repeat, held] = calibration.apply(mean[repeat, held])
-    calibration = Calibration.fit(mean[0], study.train.label, study.train.weights)
-    bundle = blend_bundles(BLEND, [candidates[name].bundle for name in names], calibration)
-    return {BLEND: Candidate(bundle, out_of_fold)}
+    return Entry(
+        make_bundle(manifest, bundle.files), candidate.out_of_fold, test, scores, over_time
+    )
 
 
 def _unchanged(study: Study) -> Entry:
@@ -139,7 +184,9 @@ def _unchanged(study: Study) -> Entry:
     current = study.cohort.current_stage[:, None]
 
     def certain(points: Points) -> Floats:
-        return np.equal(current[points.rows], range(len(STAGES))).astype(np.float64)
+        return np.equal(current[points.rows], range(len(points.classes))).astype(np.float64)
 
     out_of_fold, test = certain(study.train)[None], certain(study.test)
-    return Entry(None, out_of_fold, test, _scores(study, out_of_fold, test))
+    return Entry(
+        None, out_of_fold, test, _scores(study, out_of_fold, test), np.empty((len(study.points), 0))
+    )

@@ -7,10 +7,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from trajecta import models
-from trajecta.cohort.histories import Histories
-from trajecta.cohort.points import Points
 from trajecta.errors import unknown_name
-from trajecta.features.preparation import Preparation
 from trajecta.models.contract import Trained, TrainingSet
 from trajecta.options import Options
 
@@ -35,18 +32,6 @@ class Recipe:
 
     def describe(self) -> dict[str, Any]:
         return {"family": self.family, **self.settings.model_dump(mode="json")}
-
-
-def training_set(
-    histories: Histories, points: Points, use_diagnosis: bool = False
-) -> tuple[TrainingSet, Preparation]:
-    """Everything that a model may learn from: the people of `points`, up to their last point."""
-    own, rows = histories.around(points.rows)
-    preparation = Preparation.fit(own, use_diagnosis)
-    classes = len(points.classes)
-    return TrainingSet(
-        preparation.apply(own), rows, points.label, points.weights, classes
-    ), preparation
 
 
 def published_settings(family: str) -> dict[str, Any]:

@@ -61,7 +61,9 @@ def cohort(signal, people=300, seed=0, classes=2, **shape):
     outcome[rng.random(people) < 0.2] = -1
     points = np.flatnonzero(np.arange(len(person)) - first >= 2)
     labels = outcome[person[points]]
-    return TrainingSet(histories, points, labels, 1.25 * (labels >= 0), classes)
+    return TrainingSet(
+        histories, points, np.eye(classes)[labels] * (labels >= 0)[:, None], 1.25 * (labels >= 0)
+    )
 
 
 def predict(trained, histories, points=None):

@@ -13,8 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import trajecta
 from tests.models.deep.cohorts import auc, cohort, histories_of, predict
-from tests.training.fitting import train
-from trajecta.bundle.store import Manifest
+from tests.training.fitting import bundle_without_head, train
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.features.encoder import from_npz, to_npz
@@ -22,7 +21,6 @@ from trajecta.inference.risk import RiskModel
 from trajecta.models import autoencoder, cnn
 from trajecta.models.contract import OUTPUT
 from trajecta.reading import read_file
-from trajecta.training.cross_validation import Trainer
 from trajecta.training.recipes import Recipe
 from trajecta.training.study import SplitSettings, Study
 
@@ -170,9 +168,7 @@ def test_mistakes_are_named(family, monkeypatch):
 @both
 def test_it_predicts_the_next_diagnosis_through_a_bundle(family, study):
     study = replace(study, task=Task(kind="next_diagnosis"))
-    trainer = Trainer(Recipe.parse(family, {"members": 1}), study.cohort.histories, True, 0)
-    contract = {"model": family, "task": study.task.model_dump(), "classes": study.test.classes}
-    bundle = trainer.fit_and_export(study.train, study.test.rows, Manifest("risk", "a", contract))
+    bundle = bundle_without_head(study, family, members=1)
     test = study.test.take(study.test.label >= 0)
     predicted = RiskModel(bundle).probabilities(study.cohort.histories, test.rows).argmax(axis=1)
     assert np.mean(predicted == test.label) > 0.7

@@ -19,7 +19,7 @@ class Calibrated(nn.Module):
         super().__init__()
         calibration = Calibration.fit(
             np.concatenate([each.probabilities for each in validations]),
-            np.concatenate([each.points.labels for each in validations]),
+            np.concatenate([each.points.chances for each in validations]),
             np.concatenate([each.points.weights for each in validations]),
         )
         self.slope = calibration.slope

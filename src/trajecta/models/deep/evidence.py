@@ -16,11 +16,8 @@ EFFECT_VARIANCE = 16.0  # of an associated SNP's z score, beyond the 1 that chan
 
 
 def squared_z(features: Tensor, labelled: TrainingSet) -> Tensor:
-    """(columns,) a score test of each column of (points, columns), clustered by person.
-
-    Classes rise with severity, so the label itself is the outcome.
-    """
-    outcomes = labelled.labels - np.average(labelled.labels, weights=labelled.weights)
+    """(columns,) a score test of each column of (points, columns), clustered by person."""
+    outcomes = labelled.severity - np.average(labelled.severity, weights=labelled.weights)
     residuals = torch.tensor(outcomes * labelled.weights, dtype=torch.float32)
     people, owner = np.unique(labelled.histories.person[labelled.points], return_inverse=True)
     scores = (features - features.mean(dim=0)) * residuals[:, None]

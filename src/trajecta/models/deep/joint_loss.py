@@ -23,7 +23,7 @@ class Batch:
     lengths: Tensor  # (people,)
     owner: Tensor  # (points,) which of the people
     step: Tensor  # (points,)
-    labels: Tensor
+    chances: Tensor
     weights: Tensor
     first_point: Tensor  # (people,)
     point_count: Tensor  # (people,)
@@ -59,7 +59,7 @@ class People:
         arrays = self.encoder.encode(histories, histories.offsets[people + 1] - 1) | {
             "owner": owner,
             "step": points.points - histories.offsets[people][owner],
-            "labels": points.labels,
+            "chances": points.chances,
             "weights": points.weights,
             "first_point": first,
             "point_count": counts,
@@ -75,7 +75,7 @@ def masked_error(estimates: Tensor, targets: Tensor, observed: Tensor) -> Tensor
 
 def prediction_loss(network: Enrichment, batch: Batch, codes: Tensor) -> Tensor:
     """The sum over points. Unlabelled ones add nothing."""
-    return weighted_log_loss(batch.logits(network, codes), batch.labels, batch.weights).sum()
+    return weighted_log_loss(batch.logits(network, codes), batch.chances, batch.weights).sum()
 
 
 def static_loss(network: Enrichment, batch: Batch, codes: Tensor) -> Tensor:

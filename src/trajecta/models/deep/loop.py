@@ -52,18 +52,19 @@ class Validation:
 
     @property
     def loss(self) -> float:
-        given = self.probabilities[np.arange(len(self.probabilities)), self.points.labels]
-        return float(np.average(-np.log(given + 1e-12), weights=self.points.weights))
+        losses = -(self.points.chances * np.log(self.probabilities + 1e-12)).sum(axis=1)
+        return float(np.average(losses, weights=self.points.weights))
 
     @property
     def accuracy(self) -> float:
-        right = self.probabilities.argmax(axis=1) == self.points.labels
+        called = self.probabilities.argmax(axis=1)
+        right = self.points.chances[np.arange(len(called)), called]
         return float(np.average(right, weights=self.points.weights))
 
 
-def weighted_log_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+def weighted_log_loss(logits: Tensor, chances: Tensor, weights: Tensor) -> Tensor:
     """(points,) 0 for an unlabelled point."""
-    losses = nn.functional.cross_entropy(logits, labels.long(), reduction="none", ignore_index=-1)
+    losses = nn.functional.cross_entropy(logits, chances.to(logits.dtype), reduction="none")
     return losses * weights.to(losses.dtype)
 
 
@@ -80,7 +81,7 @@ def validation_splits(
     folds, random = training.folds(schedule.folds, seed), np.random.default_rng(seed)
     splits = []
     for fold in range(schedule.members):
-        held = np.flatnonzero((folds == fold) & (training.labels >= 0))
+        held = np.flatnonzero((folds == fold) & (training.weights > 0))
         held = np.sort(random.permutation(held)[:VALIDATION_POINTS])
         splits.append((training.take(folds != fold), training.take(held)))
     return splits

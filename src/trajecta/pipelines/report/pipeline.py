@@ -4,6 +4,14 @@ from trajecta.pipelines.report.nodes import write_report
 
 
 def create_pipeline() -> Pipeline:
-    inputs = ["cohort", "leaderboards", "params:tasks", "params:split", "params:report"]
+    inputs = [
+        "cohort",
+        "folds",
+        "leaderboards",
+        "metrics",
+        "params:tasks",
+        "params:split",
+        "params:report",
+    ]
     outputs = ["report", "evidence", "plots", "model_cards"]
     return Pipeline([Node(write_report, inputs, outputs, name="write_report")])

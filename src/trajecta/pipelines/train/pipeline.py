@@ -9,5 +9,5 @@ def create_pipeline(model: str) -> Pipeline:
     def train(*inputs: Any) -> Any:
         return train_model(model, *inputs)
 
-    inputs = ["cohort", "params:tasks", "params:split", f"params:models.{model}"]
+    inputs = ["cohort", "folds", "params:tasks", "params:split", f"params:models.{model}"]
     return Pipeline([Node(train, inputs, f"candidates_{model}", name=f"train_{model}")])

@@ -1,11 +1,10 @@
-"""Inverse-probability-of-censoring weights."""
+"""Inverse-probability-of-censoring weights, with which peers report their accuracy."""
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
-from trajecta.arrays import Floats, Mask
 
-
-def censoring_weights(time: Floats, censored: Mask, horizon: float) -> Floats:
+def censoring_weights(time, censored, horizon):
     """1 / G(min(time, horizon)-) where the state at the horizon is known, and 0 where it is not.
 
     G is the reverse Kaplan-Meier estimate of still being followed, which assumes that leaving the
@@ -18,5 +17,13 @@ def censoring_weights(time: Floats, censored: Mask, horizon: float) -> Floats:
     followed_beyond = len(time) - np.cumsum(np.bincount(position, minlength=len(times)))
     staying = 1 - lost_at / np.maximum(followed_beyond + lost_at, 1)
     followed_before = np.cumprod(np.concatenate([[1.0], staying[:-1]]))
-    weights: Floats = np.where(lost, 0.0, 1 / followed_before[position])
-    return weights
+    return np.where(lost, 0.0, 1 / followed_before[position])
+
+
+def weighted_scores(risk, outcomes, horizon):
+    """AUC and Brier score as the peers are scored. Onsets are exact, and no death competes."""
+    time = np.where(outcomes.seen_ill, outcomes.ill, outcomes.well)
+    weights = censoring_weights(time, ~outcomes.seen_ill, horizon)
+    is_case = outcomes.ill <= horizon
+    brier = np.average((risk - is_case) ** 2, weights=weights)
+    return roc_auc_score(is_case, risk, sample_weight=weights), brier

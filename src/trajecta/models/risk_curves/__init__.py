@@ -1,0 +1,1 @@
+"""The illness-death model: three hazards, the curves that they give, and their likelihood."""

@@ -1,0 +1,74 @@
+"""95% intervals for the true rate among the people who are given a risk."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from trajecta.arrays import Floats, Ints
+
+LOGITS = np.linspace(-10, 10, 41)  # the risks at which the limits are stored
+PRIOR = np.diag([0.1, 1.0, 10.0])  # keeps the curve finite where events are few
+
+
+@dataclass(frozen=True)
+class RateIntervals:
+    """How far the limits lie below and above a risk, on the logit scale."""
+
+    times: Floats  # (times,) years
+    margins: Floats  # (times, LOGITS, 2)
+
+    @classmethod
+    def fit(
+        cls, times: Floats, risks: Floats, chances: Floats, weights: Floats, person: Ints
+    ) -> Self:
+        """From held-out `risks` and the `chances` of having converted, each (points, times)."""
+        starts = np.flatnonzero(np.diff(person, prepend=-1))
+        pairs = zip(risks.T, chances.T, strict=True)
+        return cls(times, np.array([_margins(*pair, weights, starts) for pair in pairs]))
+
+    def at(self, times: Floats) -> Floats:
+        """(times, LOGITS, 2) the margins at other times."""
+        place = np.interp(times, self.times, np.arange(len(self.times)))
+        before, share = place.astype(np.int64), (place % 1)[:, None, None]
+        after = np.minimum(before + 1, len(self.times) - 1)
+        margins: Floats = (1 - share) * self.margins[before] + share * self.margins[after]
+        return margins
+
+
+def rate_limits(risks: Floats, margins: Floats) -> Floats:
+    """(points, times, 2) for `risks`, (points, times), with the `margins` at those times."""
+    logits = _logit(risks)
+    place = (np.minimum(np.maximum(logits, LOGITS[0]), LOGITS[-1] - 1e-9) - LOGITS[0]) * 2
+    below, times = place.astype(np.int64), np.arange(len(margins))
+    low, share = margins[times, below], (place - below)[..., None]
+    limits = logits[..., None] + low + share * (margins[times, below + 1] - low)
+    rates: Floats = 1 / (1 + np.exp(-limits))
+    return rates
+
+
+def _logit(risks: Floats) -> Floats:
+    return np.log((risks + 1e-12) / (1 - risks + 1e-12))
+
+
+def _margins(risks: Floats, chances: Floats, weights: Floats, starts: Ints) -> Floats:
+    """From a quadratic calibration curve, with its variance taken over people."""
+    logits = _logit(risks)
+    centre = np.average(logits, weights=risks * (1 - risks) + 1e-12)
+    design, grid = (np.vander(own - centre, 3, increasing=True) for own in (logits, LOGITS))
+    change = np.zeros(3)
+    for _ in range(8):
+        rates = 1 / (1 + np.exp(-(logits + design @ change).clip(-30, 30)))
+        inverse = np.linalg.inv((design.T * weights * rates * (1 - rates)) @ design + PRIOR)
+        step = inverse @ (weights * (chances - rates) @ design - PRIOR @ change)
+        change += step / max(np.abs(step).max(), 1)
+    # A chance that was filled in agrees with the models more than an observed outcome would.
+    observed = weights @ (chances - rates) ** 2
+    share = observed / (observed + weights @ (chances * (1 - chances)))
+    by_person = np.add.reduceat(design * (weights * (chances - rates))[:, None], starts) / share
+    covariance = inverse @ (by_person.T @ by_person + PRIOR) @ inverse
+    # Beyond the risks that were given, the curve is held level and only its uncertainty grows.
+    within = np.vander(LOGITS.clip(*np.quantile(logits, [0.01, 0.99])) - centre, 3, increasing=True)
+    error = np.minimum(1.96 * np.sqrt(((grid @ covariance) * grid).sum(axis=1)), 5)
+    shift = within @ change
+    return np.column_stack([np.minimum(shift - error, 0), np.maximum(shift + error, 0)])
