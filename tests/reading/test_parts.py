@@ -40,7 +40,8 @@ def shuffled(seed=0):
 
 
 def in_parts(path):
-    return [part.cohort for part in read_in_parts(path, Request(**OPTIONS))]
+    with read_in_parts(path, Request(**OPTIONS)) as parts:
+        return list(parts)
 
 
 WRITERS = {
@@ -69,7 +70,7 @@ def test_the_parts_are_the_whole(tmp_path, writer):
     pd.testing.assert_frame_equal(joined.reset_index(drop=True), expected, check_exact=True)
 
 
-def test_every_problem_is_raised_before_the_first_part(tmp_path):
+def test_the_problems_are_the_wholes(tmp_path):
     table = shuffled().astype({"mmse": object})
     table.loc[10::12, "mmse"] = 88
     table.loc[[7, 400], "grip"] = -9, 999
@@ -80,6 +81,6 @@ def test_every_problem_is_raised_before_the_first_part(tmp_path):
     with pytest.raises(ReadingError) as whole:
         read_file(path, **OPTIONS)
     with pytest.raises(ReadingError) as parts:
-        next(read_in_parts(path, Request(**OPTIONS)))
+        in_parts(path)
     assert len(whole.value.problems) == 6
     assert parts.value.problems == whole.value.problems

@@ -1,12 +1,12 @@
 """One study's visits to a cohort, from a path, a file's bytes or a DataFrame."""
 
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trajecta.cohort.table import Cohort
 from trajecta.reading.containers import Visits
-from trajecta.reading.parts import read_in_parts
+from trajecta.reading.parts import Parts, read_in_parts
 from trajecta.reading.request import Request
 from trajecta.reading.study import Description, Study
 
@@ -39,11 +39,10 @@ def read_for_model(visits: Visits, model: "RiskModel", **options: Any) -> Descri
     return Study(visits, _request_for(model, options)).read()
 
 
-def read_parts_for_model(path: Path, model: "RiskModel", **options: Any) -> Iterator[Description]:
-    """`read_for_model` in bounded memory: runs of whole people, in the order of their ids.
-
-    The whole file is checked, and any problem raised, before the first run is yielded.
-    """
+def read_parts_for_model(
+    path: Path, model: "RiskModel", **options: Any
+) -> AbstractContextManager[Parts]:
+    """`read_for_model` in bounded memory. Entering it checks the whole file."""
     return read_in_parts(path, _request_for(model, options))
 
 

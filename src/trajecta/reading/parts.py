@@ -7,7 +7,10 @@ is kept in a temporary file that has no name, so that no other program can open 
 import os
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -15,15 +18,31 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from trajecta.cohort.table import Cohort
 from trajecta.reading.containers import table_blocks
 from trajecta.reading.request import Request
-from trajecta.reading.study import Description, Study
+from trajecta.reading.study import Study
 from trajecta.reading.tables import known_keys, named_format
 
 IDS_SAMPLED = 200  # from each block, to find ranges of ids that hold about a block's rows each
 
 
-def read_in_parts(path: Path, request: Request) -> Iterator[Description]:
+@dataclass(frozen=True)
+class Parts:
+    """Runs of whole people, in the order of their ids. It can be gone through more than once."""
+
+    cohorts: Sequence[Callable[[], Cohort]]  # each loads one
+    left: dict[str, str]  # header: why it was not read
+
+    def __len__(self) -> int:
+        return len(self.cohorts)
+
+    def __iter__(self) -> Iterator[Cohort]:
+        return (load() for load in self.cohorts)
+
+
+@contextmanager
+def read_in_parts(path: Path, request: Request) -> Iterator[Parts]:
     """The same people, order and problems as reading it whole. `request` must list the measures.
 
     A folder, a workbook, and visits that come with scans or genotypes are read as one part.
@@ -32,7 +51,8 @@ def read_in_parts(path: Path, request: Request) -> Iterator[Description]:
     first = [] if request.scans or request.genotypes else list(islice(table_blocks(path, known), 1))
     study = Study(path, request, first)
     if not first:
-        yield study.read()
+        whole = study.read()
+        yield Parts([lambda: whole.cohort], whole.left)
         return
     with tempfile.TemporaryFile() as file:
         blocks, ids, settled = _convert(study, path, known, file)
@@ -40,15 +60,18 @@ def read_in_parts(path: Path, request: Request) -> Iterator[Description]:
             conventions, study = study.reader.conventions, Study(path, request, first)
             study.reader.conventions.update(conventions)
             blocks, ids, _ = _convert(study, path, known, file)
-        parts = []
+        stored = []
         for pieces in _by_person(blocks, ids, file):
             rows = pd.concat([_fetch(file, piece) for piece in pieces], ignore_index=True)
             if people := study.assemble([rows], []):
-                parts.append(_store(file, people))
+                stored.append(_store(file, people))
         del rows, people
         study.raise_problems()
-        for part in parts:
-            yield study.describe(_fetch(file, part))
+
+        def load(start: int) -> Cohort:
+            return study.describe(_fetch(file, start)).cohort
+
+        yield Parts([partial(load, start) for start in stored], study.findings.left)
 
 
 def _convert(
