@@ -1,6 +1,6 @@
 """Arguments shared by the commands that read a visits file or use a risk model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ import click
 from trajecta.errors import first_few
 
 if TYPE_CHECKING:
-    from trajecta.reading import Description
+    from trajecta.inference.risk import RiskModel
 
 Names = tuple[str, ...]
 REF = "NAME, NAME@ALIAS, NAME/VERSION or a bundle folder."
@@ -84,27 +84,38 @@ def candidates_advice(candidates: Sequence[str]) -> str:
     )
 
 
-def name_ignored(found: "Description") -> None:
+def name_ignored(headers: Collection[str]) -> None:
     """Say on stderr which columns played no part, so that a misspelt one is noticed."""
-    if found.left:
-        click.echo(f"Ignored columns: {first_few(list(found.left), 30)}.", err=True)
+    if headers:
+        click.echo(f"Ignored columns: {first_few(list(headers), 30)}.", err=True)
 
 
-def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
-    """Give `command` a `RiskModel` and a `Cohort`, from FILE, --model and the reading options."""
+def model_and_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` a `RiskModel`, FILE and the options for reading it."""
 
     @click.argument("file", type=EXISTING)
     @click.option("--model", "ref", metavar="REF", required=True, help=REF)
     @reading_options
     @wraps(command)
-    def loading(file: Path, ref: str, reading: dict[str, Any], **options: Any) -> None:
+    def opening(file: Path, ref: str, reading: dict[str, Any], **options: Any) -> None:
         from trajecta.inference.risk import RiskModel
-        from trajecta.reading import read_for_model
         from trajecta.registry.refs import open_model
 
-        model = RiskModel(open_model(ref), threads=0)
+        command(RiskModel(open_model(ref), threads=0), file, reading, **options)
+
+    return opening
+
+
+def model_and_cohort(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` a `RiskModel` and a `Cohort`, from FILE, --model and the reading options."""
+
+    @model_and_file
+    @wraps(command)
+    def loading(model: "RiskModel", file: Path, reading: dict[str, Any], **options: Any) -> None:
+        from trajecta.reading import read_for_model
+
         found = read_for_model(file, model, **reading)
-        name_ignored(found)
+        name_ignored(found.left)
         command(model, found.cohort, **options)
 
     return loading

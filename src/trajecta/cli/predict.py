@@ -1,21 +1,24 @@
 """`trajecta predict`."""
 
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajecta.cli.inputs import model_and_cohort
+from trajecta.cli.inputs import model_and_file, name_ignored
 from trajecta.cli.output import json_option
 from trajecta.cli.tables import deliver, out_option, years_option
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from trajecta.cohort.table import Cohort
     from trajecta.inference.risk import RiskModel
 
 
 @click.command()
-@model_and_cohort
+@model_and_file
 @years_option
 @click.option("--every-visit", is_flag=True, help="One row a visit, each from the visits up to it.")
 @out_option
@@ -28,7 +31,8 @@ if TYPE_CHECKING:
 @json_option
 def predict(
     model: "RiskModel",
-    cohort: "Cohort",
+    file: Path,
+    reading: dict[str, Any],
     years: tuple[float, ...],
     every_visit: bool,
     out: Path | None,
@@ -38,11 +42,18 @@ def predict(
     """Each person's risk at their latest visit."""
     from trajecta.inference.batches import BATCH
     from trajecta.inference.prediction_log import PredictionLog
-    from trajecta.inference.scoring import explain_cohort, score_cohort, scored_histories
+    from trajecta.inference.scoring import explain_cohort, score_parts, scored_histories
+    from trajecta.reading.loading import read_parts_for_model
 
-    results = score_cohort(model, cohort, years, every_visit)
-    log, parts = PredictionLog.from_environment(), scored_histories(cohort, every_visit, 4 * BATCH)
-    results["prediction_id"] = [name for part in parts for name in log.record(model.bundle, part)]
-    if explain:
-        results = results.join(explain_cohort(model, cohort, explain, every_visit))
-    deliver(results, "predictions", model.bundle, out, as_json)
+    def completed(cohort: "Cohort", results: "pd.DataFrame") -> "pd.DataFrame":
+        batches = scored_histories(cohort, every_visit, 4 * BATCH)
+        results["prediction_id"] = [name for own in batches for name in log.record(bundle, own)]
+        if explain:
+            return results.join(explain_cohort(model, cohort, explain, every_visit))
+        return results
+
+    with read_parts_for_model(file, model, **reading) as parts:
+        name_ignored(parts.left)
+        log, bundle = PredictionLog.from_environment(), model.bundle
+        results = starmap(completed, score_parts(model, parts, years, every_visit))
+        deliver(results, "predictions", bundle, out, as_json)

@@ -1,5 +1,8 @@
 """A model's results for a file of people, printed or written as CSV."""
 
+import json
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,31 +36,47 @@ years_option = click.option(
 
 
 def deliver(
-    results: "pd.DataFrame", key: str, bundle: "Bundle", out: Path | None, as_json: bool
+    results: "pd.DataFrame | Iterator[pd.DataFrame]",
+    key: str,
+    bundle: "Bundle",
+    out: Path | None,
+    as_json: bool,
 ) -> None:
-    """`results` has `subject` and `flags`. Printed as JSON, its rows go under `key`."""
+    """Write or print `results`: a table with `subject` and `flags`, or its parts of whole people.
+
+    Printed as JSON, its rows go under `key`.
+    """
     from trajecta.cohort.writing import write_csv
 
-    manifest = bundle.manifest
-    people = results["subject"].nunique()
-    flagged = results["subject"][results["flags"] != ""].nunique()
-    summary = {
+    manifest, counts = bundle.manifest, {"people": 0, "flagged": 0}
+    about = {
         "model": {"name": manifest.name, "version": manifest.version, "digest": bundle.digest},
         "simulated": manifest.simulated,
-        "people": people,
-        "flagged": flagged,
     }
+
+    def counted(part: "pd.DataFrame") -> "pd.DataFrame":
+        counts["people"] += part["subject"].nunique()
+        counts["flagged"] += part["subject"][part["flags"] != ""].nunique()
+        return part
+
+    parts: Iterator[pd.DataFrame] = map(
+        counted, results if isinstance(results, Iterator) else [results]
+    )
+    parts = chain([next(parts)], parts)  # a refusal comes before anything is printed
     if manifest.simulated:
         notice = "This model was trained on simulated data. It says nothing about real people."
         click.echo(notice, err=True)
     if out is not None:
-        write_csv(results, out)
-        show(summary, f"Wrote {out}: {people:,} people, {flagged:,} flagged.", as_json)
+        write_csv(parts, out)
+        text = f"Wrote {out}: {counts['people']:,} people, {counts['flagged']:,} flagged."
+        show(about | counts, text, as_json)
     elif as_json:
-        show(
-            summary | {key: results.astype(object).where(results.notna(), None).to_dict("records")},
-            "",
-            as_json,
-        )
+        click.echo(f'{{\n  "{key}": [', nl=False)
+        for number, part in enumerate(parts):
+            rows = part.astype(object).where(part.notna(), None).to_dict("records")
+            lines = ",".join(f"\n    {json.dumps(row, allow_nan=False)}" for row in rows)
+            click.echo("," * bool(number) + lines, nl=False)
+        click.echo("\n  ]," + json.dumps(about | counts, indent=2).removeprefix("{"))
     else:
-        click.echo(results.to_string(index=False, na_rep=""))
+        for number, part in enumerate(parts):
+            click.echo(part.to_string(index=False, header=not number, na_rep=""))

@@ -1,6 +1,6 @@
 """The units and ranges that a model was trained on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -47,21 +47,27 @@ class InputRanges:
         outside: Mask = (table < self.usual[0]) | (table > self.usual[1])
         return outside
 
-    def require_possible(self, table: Floats, histories: Histories) -> None:
-        impossible = (table < self.possible[0]) | (table > self.possible[1])
-        impossible |= (table > 0) & (table < self.smallest)
-        if not impossible.any():
+    def require_possible(self, parts: Iterable[tuple[Floats, Histories]]) -> None:
+        """Refuse impossible values in any part of the input: an `input_table` and its people."""
+        counts, examples = np.zeros(len(self.names), dtype=np.int64), {}
+        for table, histories in parts:
+            impossible = (table < self.possible[0]) | (table > self.possible[1])
+            impossible |= (table > 0) & (table < self.smallest)
+            for column in np.flatnonzero(impossible.any(axis=0)) if impossible.any() else ():
+                rows = np.flatnonzero(impossible[:, column])
+                if not counts[column]:
+                    subject = histories.subjects[histories.person[rows[0]]]
+                    value, age = table[rows[0], column], histories.age[rows[0]]
+                    examples[column] = f"{value:g} for subject {subject} at age {age:g}"
+                counts[column] += len(rows)
+        if not (columns := sorted(examples)):
             return
-        columns = np.flatnonzero(impossible.any(axis=0))
         problems = []
         for column in columns[:MAX_LISTED]:
-            rows = np.flatnonzero(impossible[:, column])
-            subject, age = histories.subjects[histories.person[rows[0]]], histories.age[rows[0]]
             low, high = self.usual[:, column]
             problems.append(
-                f"{self.names[column]} is {table[rows[0], column]:g} for subject {subject} at age "
-                f"{age:g} ({len(rows)} such values in all), but the model was trained on about "
-                f"{low:.4g} to {high:.4g}."
+                f"{self.names[column]} is {examples[column]} ({counts[column]} such values in "
+                f"all), but the model was trained on about {low:.4g} to {high:.4g}."
             )
         if len(columns) > MAX_LISTED:
             problems.append(f"So it is with {len(columns) - MAX_LISTED} more measures.")

@@ -1,7 +1,10 @@
 """A whole file's predictions, as the table that `trajecta predict` writes."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,13 +15,19 @@ from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
+from trajecta.features.ranges import input_table
 from trajecta.inference.batches import BATCH
 from trajecta.inference.explanation import strongest_effects
 from trajecta.inference.risk import Predictions, RiskModel
-from trajecta.parallel import run_jobs
+from trajecta.parallel import SCHEDULER_VARIABLE, run_jobs
+from trajecta.threads import thread_count
+
+if TYPE_CHECKING:
+    from trajecta.reading.parts import Parts
 
 EXPLAINED_AT_ONCE = 64
 PEOPLE_PER_JOB = 32 * BATCH
+CLUSTER_PARTS = 16  # scored at once on a cluster, whose size is not known here
 MAX_IN_PROCESS = 100_000  # people; fewer are scored before workers would have started
 
 
@@ -26,9 +35,35 @@ def score_cohort(
     model: RiskModel, cohort: Cohort, years: Sequence[float] = (), every_visit: bool = False
 ) -> pd.DataFrame:
     """`RiskModel.predict` as a table: one row a person, at their latest visit, or one a visit."""
-    histories, manifest = cohort.histories, model.bundle.manifest
-    parts = _predict(model, histories, years, every_visit)
-    rows = _rows(histories, every_visit)
+    parts = _predict(model, cohort.histories, years, every_visit)
+    return _table(model, cohort.histories, parts, every_visit)
+
+
+def score_parts(
+    model: RiskModel, cohorts: "Parts", years: Sequence[float] = (), every_visit: bool = False
+) -> Iterator[tuple[Cohort, pd.DataFrame]]:
+    """Each part of a large file with its `score_cohort`, holding one part for each worker.
+
+    Impossible input in any part is refused before the first is scored.
+    """
+    if len(cohorts) == 1:
+        yield from ((cohort, score_cohort(model, cohort, years, every_visit)) for cohort in cohorts)
+        return
+    inputs = (model.numeric_inputs(cohort.histories) for cohort in cohorts)
+    model.ranges.require_possible((input_table(own), own) for own in inputs)
+    workers = CLUSTER_PARTS if os.environ.get(SCHEDULER_VARIABLE) else thread_count()
+    waiting, work = iter(cohorts), partial(_predict_part, model.bundle, years, every_visit)
+    while group := list(islice(waiting, workers)):
+        results = run_jobs(work, [cohort.histories for cohort in group], "Scoring")
+        for cohort, result in zip(group, results, strict=True):
+            yield cohort, _table(model, cohort.histories, [result], every_visit)
+        del group, results
+
+
+def _table(
+    model: RiskModel, histories: Histories, parts: list[Predictions], every_visit: bool
+) -> pd.DataFrame:
+    rows, manifest = _rows(histories, every_visit), model.bundle.manifest
     return pd.DataFrame(
         {
             "subject": histories.subjects[histories.person[rows]],

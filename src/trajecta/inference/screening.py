@@ -50,7 +50,7 @@ class Screen:
                 f"It reads: {', '.join(measures)}."
             )
         table = input_table(numeric_inputs(histories, measures, self._covariates))
-        ranges.require_possible(table, histories)
+        ranges.require_possible([(table, histories)])
         years = _years_since(
             np.hstack([~np.isnan(table), ranges.unusual(table)]), histories, points
         )
