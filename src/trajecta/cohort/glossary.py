@@ -55,6 +55,7 @@ _TERMS: dict[str, tuple[str, str, Better]] = {
     "plasma_gfap": ("Glial fibrillary acidic protein in plasma", _ASSAY, "lower"),
     "centiloids": ("Amyloid PET", "centiloids", "lower"),
     "av45": ("Florbetapir amyloid PET", "uptake ratio", "lower"),
+    "tau_pet": ("Tau PET", "uptake ratio", "lower"),
     "fdg": ("Glucose metabolism PET", "uptake ratio", "higher"),
     "icv": ("Intracranial volume", _VOLUME, None),
     "nwbv": ("Normalized whole-brain volume", "share of the head", "higher"),
