@@ -19,6 +19,7 @@ from trajecta.memory.equivalence import AgentSettings, simulate
 from trajecta.memory.equivalence.bundle import bundled_settings
 from trajecta.memory.equivalence.fitting import compare_methods, fit_group
 from trajecta.memory.equivalence.likelihood import Likelihood
+from trajecta.memory.equivalence.messages import ServedAgents, Trials
 from trajecta.memory.equivalence.parameters import agent_parameters
 from trajecta.memory.equivalence.recording import simulate_responses
 from trajecta.memory.equivalence.settings import METHODS
@@ -157,6 +158,8 @@ def test_a_saved_group_behaves_like_its_participants_and_holds_nothing_of_them(s
     assert not any(b"secret" in path.read_bytes() for path in tmp_path.iterdir())
     bundle = read_bundle(tmp_path)
     assert (bundle.manifest.simulated, bundle.manifest.holds_rows) == (False, False)
+    asked = Trials(trials=[{"sample": "B2", "comparisons": ["C1", "C2", "C3"]}])
+    assert np.argmax(ServedAgents(bundle).trials(asked).trials[0].probabilities) == 1
     again = simulate(AgentSettings(**bundled_settings(bundle), agents=200)).trials()
     seen = study.query("group == 'patients' and stage == 'test'")["correct"].mean()
     assert again.query("stage == 'test'")["correct"].mean() == pytest.approx(seen, abs=0.03)

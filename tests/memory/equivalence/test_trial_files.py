@@ -68,6 +68,10 @@ def test_a_folder_from_pymts(tmp_path):
     assert "'part_7' as test" in notes[0]
 
 
+def test_missing_rows_are_noted():
+    assert "skip for 1 of the participants" in read_trials([TABLE.drop(4)], DEVANY)[1][0]
+
+
 def test_an_empty_choice_is_no_response():
     responses, _ = read_trials([changed("choice", "").drop(columns="correct")], DEVANY)
     assert responses.choices[3:6].tolist() == [MADE.choices[3], -1, MADE.choices[5]]
@@ -82,6 +86,7 @@ def test_an_empty_choice_is_no_response():
         (changed("choice", "C1"), "was not shown"),
         (changed("choice", "timeout"), "For no response, leave it empty"),
         (changed("participant", ""), "row 6 .* is empty"),
+        (changed("participant", "Agent_1"), "only in case"),
         (changed("trial", "1"), "repeats a trial number"),
         (changed("stage", "A1C1"), "does not train this trial's pair"),
         (changed("feedback", "often"), "is not 1 or 0"),

@@ -55,7 +55,7 @@ class _Job(NamedTuple):
 
 
 def all_structures(categories: int) -> list[Structure]:
-    """AB first; then each new category joins an earlier one, as its comparison or its sample."""
+    """Every training structure: AB, then each new category joined either way to an earlier one."""
     choices = [
         [link for old in range(new) for link in ((old, new), (new, old))]
         for new in range(2, categories)

@@ -23,6 +23,7 @@ MAX_STEP = 1.0  # on a parameter's scale
 TOLERANCE = 0.02  # of a step, in standard errors
 STRIDE = 0.7  # standard errors, on the way to an interval's end
 POOLED_ITERATIONS = 2  # far from the optimum, differences between people mean nothing
+MAX_SPREAD_ITERATIONS = 30  # a spread that has not settled by then is cycling, and is held
 MIN_INFORMATION = 1e-8
 
 
@@ -81,7 +82,7 @@ def estimate_group(
             wanted = _maximise(slope, precision, median, low, high)
             median = _maximise(slope, precision, median, *reach)
             residuals = pulls - precisions @ median
-            if turn == 3 or iteration < POOLED_ITERATIONS:
+            if turn == 3 or not POOLED_ITERATIONS <= iteration < MAX_SPREAD_ITERATIONS:
                 break
             # Fisher scoring of the variances' restricted likelihood.
             covariance = _covariance(precision)

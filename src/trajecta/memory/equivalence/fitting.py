@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from tqdm import tqdm
 
 from trajecta.bundle.store import make_bundle
 from trajecta.errors import UserError, first_few, unknown_name
@@ -241,7 +242,8 @@ def compare_methods(
             raise unknown_name("parameter", name, SCALES)
     methods = methods if responses.is_test.any() else methods[:1]
     fits = map_threads(lambda method: fit_group(responses, method, fixed), methods)
-    return sorted(fits, key=lambda fit: round(fit.aic, 2))
+    progress = tqdm(fits, "methods", len(methods), leave=False, disable=None, delay=2)
+    return sorted(progress, key=lambda fit: round(fit.aic, 2))
 
 
 def fit_group(responses: Responses, method: str, fixed: Mapping[str, float]) -> GroupFit:

@@ -104,8 +104,10 @@ class ServedAgents:
 
 
 def protocols() -> dict[str, str]:
+    """Each built-in protocol's description, by its name."""
     return {name: load_protocol(name).description for name in BUILT_IN}
 
 
 def simulate_agents(experiment: Experiment) -> Summary:
+    """Train and test new agents, within the service's limits."""
     return Summary.model_validate(run_bounded(experiment))

@@ -19,7 +19,7 @@ class Relation(NamedTuple):
 
 
 def relations(protocol: Protocol) -> list[Relation]:
-    """Every ordered pair of categories, row by row."""
+    """The kind and nodal distance of every ordered pair of categories, row by row."""
     trained = np.full((len(protocol.categories),) * 2, np.inf)
     trained[tuple(np.transpose(protocol.links))] = 1
     forward = _shortest_paths(trained)

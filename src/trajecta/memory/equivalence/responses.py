@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NONE = -1  # pads a trial's comparisons, and stands for no response
-MAX_CHOICES = 20_000_000  # trials x comparisons
+MAX_CHOICES = 10_000_000  # trials x comparisons
 AGENT_ID = "agent_{}"
 
 

@@ -67,7 +67,7 @@ def make_schedule(protocol: Protocol) -> Schedule:
 
 
 def agent_seeds(settings: AgentSettings) -> Ints:
-    """One stream an agent, so that no result depends on how agents are shared among threads."""
+    """A seed for each agent, so that no result depends on how agents are shared among threads."""
     return np.random.default_rng(settings.seed).integers(
         2**64, size=settings.agents, dtype=np.uint64
     )

@@ -54,7 +54,7 @@ _FILE_ENDING = re.compile(r"\.(png|jpe?g|bmp|gif|svg|wav|mp3|ogg)\b", re.IGNOREC
 def read_trials(
     sources: Sequence[Source], protocol: Protocol, groups: Source | None = None
 ) -> tuple[Responses, list[str]]:
-    """The trials in files, folders or DataFrames, and notes on how their stages were read.
+    """The trials in files, folders or DataFrames, and notes on how they were read.
 
     `groups` is a table of `participant` and `group`, for trials that do not name their groups.
     """
@@ -82,6 +82,12 @@ def read_trials(
     responses = Responses(tested, ids.to_numpy(str), group_of, starts, *trials)
     _check_responses(rows, responses)
     findings.raise_problems()
+    skips = rows.frame["trial"].groupby(responses.participants).diff() > 1
+    if count := len(np.unique(responses.participants[skips])):
+        notes.append(
+            f"Trial numbers skip for {count:,} of the participants. What they learned on a trial "
+            "that is not in the table is left out of the fit."
+        )
     return responses, notes
 
 
@@ -190,17 +196,20 @@ def _check_participants(rows: _Rows, needs_groups: bool) -> None:
     frame = rows.frame
     for column in REQUIRED[:-1]:
         rows.refuse(frame[column].isna(), column, "is empty. Fill it in, or remove the row.")
+    frame["group"] = frame["group"].groupby(frame["group"].str.casefold()).transform("first")
     by_person = frame.groupby("participant", sort=False)
     is_first = ~frame["participant"].duplicated()
+    rows.refuse(
+        is_first & frame["participant"].str.casefold().duplicated(),
+        "participant",
+        "differs from another id only in case. Spell each participant's id one way.",
+    )
     if needs_groups or frame["group"].notna().any():
         # As typed by hand, a group may be named on a participant's first row only.
         groups = by_person["group"].transform("nunique")
         rows.refuse(is_first & (groups == 0), "participant", "has no group. Give everyone one.")
         rows.refuse(is_first & (groups > 1), "participant", "is in two groups. Give each an id.")
         frame["group"] = by_person["group"].transform("first")
-        frame["group"] = frame.groupby(frame["group"].fillna("").str.casefold())["group"].transform(
-            "first"
-        )
     numbered = by_person["trial"].transform("count") > 0
     rows.refuse(numbered & frame["trial"].isna(), "trial", "is empty. Number every trial.")
     rows.refuse(

@@ -100,7 +100,7 @@ winner (int64[n, known] cues, int64 length)
 
 
 def winner_graph(memory: TournamentMemory) -> bytes:
-    """`cues` and `length` in; `sequences`, with ties to the lowest symbol, and `links` out."""
+    """An ONNX graph from `cues` and `length` to Winner's `sequences`, and to the `links`."""
     clusters, degree, alphabet, words = memory.layout.shape
     every_byte = np.arange(256, dtype=np.uint8)[:, None]
     constants = {

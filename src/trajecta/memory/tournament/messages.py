@@ -83,5 +83,6 @@ class ServedMemory:
 
 
 def simulate_memory(simulation: MemorySimulation) -> MemoryScores:
+    """Store random sequences in a new memory, and score each method's recall."""
     scores = run_simulation(simulation)
     return MemoryScores.model_validate({"parameters": simulation.model_dump(), "scores": scores})

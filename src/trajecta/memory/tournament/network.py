@@ -161,8 +161,8 @@ class TournamentMemory:
             known = np.add.reduceat(plain != GAP, offsets[:-1], dtype=np.int64)
         if (fewest := known.min(initial=MAX_LENGTH)) <= retrieval.errors:
             raise UserError(
-                f"A cue has {fewest} symbols apart from its gaps. Give more than the "
-                f"{retrieval.errors} errors that are allowed."
+                f"A cue has {fewest} symbols apart from its gaps. Give at least "
+                f"{retrieval.errors + 1}, which is one more than the errors allowed."
             )
         intact = bool(fewest >= self.layout.degree and not has_gaps)
 

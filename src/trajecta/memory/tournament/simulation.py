@@ -17,7 +17,7 @@ MAX_SYMBOLS = 2**28
 
 
 class Simulation(Layout, MethodOptions):
-    """`checks` is for search alone: the published methods get a network without them."""
+    """A recall experiment. The published methods get a network without check symbols."""
 
     stored: int = Field(10_000, ge=1)
     length: int = 100
@@ -39,7 +39,7 @@ class Simulation(Layout, MethodOptions):
         return self.parse(self.model_dump() | changes, "memory")
 
     def sequences(self) -> Array:
-        """Uniformly random. A larger set with the same seed starts with the smaller one."""
+        """The random sequences to store. With one seed, a larger set starts with a smaller."""
         generator = np.random.default_rng([self.seed, 1])  # apart from the stream that breaks ties
         return generator.integers(self.alphabet, size=(self.stored, self.length), dtype=np.int16)
 

@@ -10,6 +10,7 @@ SHORT_LOOKAHEAD = 3
 
 
 def sweep(base: Simulation, sizes: Sequence[int]) -> list[Score]:
+    """Score each of the figures' methods at each number of stored sequences."""
     short = min(SHORT_LOOKAHEAD, base.furthest_lookahead) or None
     variants = (
         {"methods": ["search", "winner", "cache", "explore", "backward"], "feedback": 0},

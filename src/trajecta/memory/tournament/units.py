@@ -21,7 +21,7 @@ MAX_FILE_BYTES = 256 * 2**20
 
 
 def to_symbols(written: str, unit: Unit, alphabet: int) -> Array:
-    """One sequence or cue. Bytes are written in hexadecimal."""
+    """The symbols of a sequence as a user writes it. Bytes are written in hexadecimal."""
     if unit == "symbols":
         numbers = written.replace(",", " ").split()
         for number in numbers:
@@ -56,6 +56,7 @@ def cue_symbols(written: str, unit: Unit, alphabet: int, gap: str | None = None)
 
 
 def from_symbols(symbols: Array, unit: Unit) -> str | list[int]:
+    """A sequence as a user reads it: text, hexadecimal or a list of numbers."""
     if unit == "symbols":
         numbers: list[int] = symbols.tolist()
         return numbers
