@@ -47,7 +47,7 @@ def test_the_blend_is_never_worse_than_its_best_member(study, candidates):
 
 
 def test_the_blend_weighs_members_that_know_different_things(tmp_path):
-    study = Study("known", Task(), known_study(Design(), 1000, 0)[0], SplitSettings(folds=2))
+    study = Study("known", Task(), known_study(Design(), 1000, 0)[0], SplitSettings())
     members = {"one": ["recall"], "other": ["fluency"]}
     candidates = {}
     for name, measures in members.items():

@@ -78,6 +78,5 @@ class Points:
         """Whether the person died within the horizon without a diagnosis."""
         if not self.outcomes:
             return np.zeros(len(self), dtype=bool)
-        return self.outcomes.died & np.logical_and(
-            self.label == 0, self.outcomes.well < self.horizon
-        )
+        died: Mask = self.outcomes.died & (self.label == 0) & (self.outcomes.well < self.horizon)
+        return died

@@ -122,7 +122,7 @@ class Study:
         points, completion = self.points.take(which), self.completion(fold)
         if not (completion and points.outcomes):
             return points
-        points, followed = completion.take(which).applied_to(points), points.outcomes.end > 0
+        followed, points = points.outcomes.end > 0, completion.take(which).applied_to(points)
         # Where nothing at all followed, the chance would only teach the reference's own opinion.
         return replace(points, weights=points.weights * followed)
 

@@ -55,7 +55,8 @@ class HazardRegression:
         """Of the penalised log-likelihood, from its gradient by the log hazards."""
         pairs = zip(self._shapes @ residuals.T, self._blocks, strict=True)
         slopes: Floats = np.concatenate([own @ block for own, block in pairs])
-        return slopes - self.penalties * parameters
+        slopes -= self.penalties * parameters
+        return slopes
 
     def coefficients(self) -> Floats:
         """(design columns, bins), without the offset."""
