@@ -129,7 +129,7 @@ def candidate_tasks(cohort: Cohort, horizon_years: float) -> dict[str, Task]:
             if has_mci == ("MCI" in (task.from_stage, task.to_stage))
         }
     else:
-        steps = {_task_name(*step): step for step in pairwise(cohort.stages)}
+        steps = {task_name(*step): step for step in pairwise(cohort.stages)}
     return {
         name: Task.parse(
             {"from_stage": start, "to_stage": to, "horizon_years": horizon_years}, name
@@ -167,7 +167,11 @@ def task_flow(cohort: Cohort, points: Points) -> tuple[FlowStep, ...]:
     return FlowStep("not at risk", never, len(cohort.visits) - len(points)), *steps
 
 
-def _task_name(start: str, target: str) -> str:
+def task_name(start: str, target: str) -> str:
+    """The name of a conversion between two stages, such as `mci_to_dementia`."""
+    for name, task in STANDARD_TASKS.items():
+        if (task.from_stage, task.to_stage) == (start, target):
+            return name
     words = (re.sub(r"[^a-z0-9]+", "_", stage.lower())[:25].strip("_") for stage in (start, target))
     name = "_to_".join(words)
     return name if name[0].isalpha() else f"stage_{name}"

@@ -1,0 +1,152 @@
+"""A trained risk model as a Python object, and `trajecta.load_model`."""
+
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trajecta.api.display import Summarised
+from trajecta.api.visits import MAX_LISTED, AnyVisits, cohort_for
+from trajecta.bundle.store import Bundle
+from trajecta.cohort.table import Cohort
+from trajecta.errors import UserError, first_few
+from trajecta.inference.batches import BATCH
+from trajecta.inference.explanation import strongest_effects
+from trajecta.inference.prediction_log import PredictionLog
+from trajecta.inference.risk import RiskModel
+from trajecta.inference.scoring import EXPLAINED_AT_ONCE, score_cohort, scored_histories
+
+Years = float | Iterable[float]
+
+logger = logging.getLogger(__name__)
+
+
+class Model(Summarised):
+    """A bundle, ready to predict. It comes from `trajecta.fit` or `trajecta.load_model`.
+
+    Each method takes visits as a path, a DataFrame or what `trajecta.read` returned, and takes
+    the options that describe a file: `format`, `scans`, `genotypes` and `date_order`.
+    """
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle, self._risks = bundle, RiskModel(bundle)
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Bundle]]:
+        return Model, (self.bundle,)  # onnxruntime's sessions cannot go to another process
+
+    @property
+    def name(self) -> str:
+        return self.bundle.manifest.name
+
+    @property
+    def measures(self) -> list[str]:
+        """The measures that a risk is computed from."""
+        return list(self._risks.measures)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """Scores at the horizon: `cv` by cross-validation, and `test` on any people set aside."""
+        return self.bundle.manifest.metrics
+
+    def predict(
+        self, visits: AnyVisits, years: Years = (), *, every_visit: bool = False, **reading: Any
+    ) -> pd.DataFrame:
+        """Each person's risk at their latest visit, or with `every_visit` one row a visit.
+
+        The columns are those of `trajecta predict`: `risk` at the horizon with `risk_low` and
+        `risk_high`, `risk_3y` and the like for each of `years`, `flags`, and the `prediction_id`
+        of the row's line in the prediction log. Where there is no result, `flags` says why.
+        """
+        cohort = self._read(visits, reading)
+        results = score_cohort(self._risks, cohort, _numbers(years), every_visit)
+        log, batches = (
+            PredictionLog.from_environment(),
+            scored_histories(cohort, every_visit, BATCH),
+        )
+        results["prediction_id"] = [
+            name for own in batches for name in log.record(self.bundle, own)
+        ]
+        return results
+
+    def explain(self, visits: AnyVisits, top: int = 6, **reading: Any) -> pd.DataFrame:
+        """Rows of `subject`, `measure` and `change`: each person's `top` inputs, strongest first.
+
+        `change` is the risk at the latest visit, less the risk had that input never been recorded.
+        """
+        if top < 1:
+            raise UserError(f"top must be at least 1, not {top}.")
+        batches = scored_histories(self._read(visits, reading), False, EXPLAINED_AT_ONCE)
+        rows = [
+            (subject, effect.measure, effect.change)
+            for batch in batches
+            for subject, effects in zip(
+                batch.subjects, strongest_effects(self._risks, batch, top), strict=True
+            )
+            for effect in effects
+        ]
+        return pd.DataFrame(rows, columns=["subject", "measure", "change"])
+
+    def save(self, folder: str | os.PathLike[str], force: bool = False) -> Path:
+        """Write the bundle to `folder`, which every command then takes as its `--model`.
+
+        A folder that holds anything but an earlier fit of this task is refused, unless `force`.
+        """
+        path = Path(folder).expanduser()
+        self.bundle.write(path, force=force)
+        return path
+
+    def _read(self, visits: AnyVisits, reading: dict[str, Any]) -> Cohort:
+        found = cohort_for(self._risks, visits, reading)
+        absent = {*self.measures, *self._risks.covariates}.difference(found.cohort.visits)
+        if absent and found.left:  # one of the ignored columns may be a misspelling
+            names = first_few(sorted(absent)), first_few(list(found.left), MAX_LISTED)
+            logger.warning("The visits lack %s. Ignored columns: %s.", *names)
+        return found.cohort
+
+    def _summary(self) -> tuple[str, dict[str, str]]:
+        manifest, risks = self.bundle.manifest, self._risks
+        task = manifest.contract["task"]
+        question = f"{task['from_stage']} to {task['to_stage']} within"
+        if risks.class_columns:
+            question = "the diagnosis in"
+        title = f"{manifest.name}{f'/{manifest.version}' if manifest.version else ''}"
+        return title + " (trained on simulated data)" * manifest.simulated, {
+            "Predicts": f"{question} {risks.horizon_years:g} years",
+            "Curves": f"up to {risks.edges[-1]:g} years" if risks.has_curves else "",
+            "Model": manifest.contract["model"],
+            "Measures": first_few(risks.measures, MAX_LISTED),
+            "Covariates": first_few(list(risks.covariates), MAX_LISTED),
+            "Cross-validated": _scores(manifest.metrics.get("cv", {})),
+            "On the test people": _scores(manifest.metrics.get("test", {})),
+        }
+
+
+def load_model(
+    ref: str | os.PathLike[str], public_key: str | os.PathLike[str] | None = None
+) -> Model:
+    """Open a bundle folder, or NAME, NAME@ALIAS or NAME/VERSION from the workspace's registry.
+
+    Every file is checked against the manifest and, given a `public_key`, against the signature.
+    """
+    from trajecta.registry.refs import open_model
+
+    is_name = isinstance(ref, str) and not ref.startswith("~")
+    key = Path(public_key) if public_key else None
+    return Model(open_model(str(ref) if is_name else Path(ref).expanduser(), key))
+
+
+def _numbers(years: Years) -> tuple[float, ...]:
+    several = isinstance(years, Iterable) and not isinstance(years, str)
+    try:
+        return tuple(map(float, years if several else [years]))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise UserError("years: give numbers of years, as in [1, 2.5, 5].") from None
+
+
+def _scores(scores: dict[str, Any]) -> str:
+    labels = {"auc": "AUC", "brier": "Brier score"}
+    known = (key for key in labels if scores.get(key) is not None)
+    return ", ".join(f"{labels[key]} {scores[key]:.3f}" for key in known)

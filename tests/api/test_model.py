@@ -1,0 +1,110 @@
+import pickle
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import trajecta
+from tests.api.conftest import TASK
+
+
+def results(model, visits, **options):
+    return model.predict(visits, **options).drop(columns="prediction_id")
+
+
+def test_importing_the_package_loads_no_library():
+    code = "import sys, trajecta; assert 'fit' in dir(trajecta) and 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_order_of_the_training_rows_changes_nothing(visits):
+    shuffled = visits.sample(frac=1, random_state=0)
+    first, second = (trajecta.fit(own, **TASK, family="last_visit") for own in (visits, shuffled))
+    assert first.bundle.digest == second.bundle.digest
+
+
+def test_a_saved_or_pickled_model_gives_the_same_results(model, visits, tmp_path):
+    expected = results(model, visits, years=[1, 5])
+    assert model.name == "mci_to_dementia"
+    assert model.metrics["cv"]["auc"] > 0.7
+    folder = model.save(tmp_path / "bundle")
+    for copy in (trajecta.load_model(str(folder)), pickle.loads(pickle.dumps(model))):
+        assert_frame_equal(results(copy, visits, years=iter([1, 5])), expected)
+
+
+def test_saving_leaves_other_files_alone(model, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(trajecta.UserError):
+        model.save(tmp_path)
+    model.save(tmp_path, force=True)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_what_read_returned_still_has_the_measures_that_do_not_vary(model, visits):
+    single = visits[visits["diagnosis"] == "MCI"].groupby("subject").head(1)
+    found = trajecta.read(single, measures="mmse")
+    assert found.measures == ["mmse"]
+    assert_frame_equal(results(model, found), results(model, single))
+
+
+def test_explanations_are_the_change_in_risk_without_the_measure(model, visits):
+    risks = model.predict(visits).dropna(subset="risk").set_index("subject")["risk"]
+    own = visits[visits["subject"] == risks.idxmax()]
+    (effect,) = model.explain(own, top=1).itertuples()
+    without = model.predict(own.drop(columns=effect.measure))["risk"].item()
+    assert effect.change == pytest.approx(risks.max() - without, abs=1e-6)
+
+
+def test_a_misspelt_column_is_named(model, visits, caplog):
+    flags = model.predict(visits.rename(columns={"mmse": "msme"}))["flags"]
+    assert flags.str.contains("missing: .*mmse").all()
+    assert "lack mmse" in caplog.text
+    assert "msme" in caplog.text
+
+
+def test_the_leaderboard_scores_what_fit_trains(model, visits):
+    models = {"small": {"family": "ensemble", "trees": 20}, "baseline": "last_visit"}
+    models["broken"] = {"family": "ensemble", "measures": ["absent"]}
+    board = trajecta.cross_validate(visits, **TASK, models=models, folds=3)
+    assert board.loc["small", "brier"] == pytest.approx(model.metrics["cv"]["brier"])
+    assert board["brier"].dropna().is_monotonic_increasing
+    assert board.index[-1] == "broken"
+    assert "absent" in board.loc["broken", "failed"]
+
+
+def test_objects_show_their_facts_as_text(model, visits):
+    found = trajecta.read(visits.assign(**{"<b>hand</b>": "left"}))
+    assert "400 people" in repr(found)
+    assert "&lt;b&gt;hand" in found._repr_html_()
+    assert "MCI to Dementia within 3 years" in repr(model)
+    assert ", ".join(model.measures) in model._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"covariate": ["site"]}, "Did you mean 'covariates'"),
+        ({"from_stage": "MCl"}, "Did you mean 'MCI'"),
+        ({"horizon_years": 40}, "Shorten horizon_years"),
+        ({"family": "ensembel"}, "Did you mean 'ensemble'"),
+        ({"name": "../up"}, "should match pattern"),
+        ({"folds": 1}, "folds"),
+    ],
+)
+def test_a_mistake_in_fitting_is_named(visits, options, message):
+    with pytest.raises(trajecta.UserError, match=message):
+        trajecta.fit(visits, **options)
+
+
+def test_a_mistake_in_predicting_is_named(model, visits):
+    for given, options, message in [
+        (visits.to_numpy(), {}, "not as ndarray"),
+        (visits, {"years": "1,3"}, "numbers of years"),
+        (visits, {"years": 99}, "outside the follow-up"),
+        (visits, {"measures": ["mmse"]}, "Leave out measures"),
+        (pd.DataFrame(), {}, "DataFrame"),
+    ]:
+        with pytest.raises(trajecta.UserError, match=message):
+            model.predict(given, **options)
