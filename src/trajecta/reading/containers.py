@@ -19,8 +19,8 @@ from trajecta.reading.typed_tables import dataframe_table, typed_blocks
 from trajecta.reading.workbooks import workbook_tables
 
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
-BLOCK_BYTES = 2**24
-BLOCK_CELLS = 2**21
+BLOCK_BYTES = 2**23
+BLOCK_CELLS = 2**20
 _WORKBOOK_START = b"PK\x03\x04"
 
 Visits = Path | str | bytes | pd.DataFrame  # a path, a file's contents, or a table
