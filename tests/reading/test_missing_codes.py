@@ -55,6 +55,12 @@ def test_a_models_training_range_judges_a_lone_value():
         read_file(visits([code]), trained_ranges={"score": (-20, 110)}, **options)
 
 
+def test_declaring_a_code_keeps_the_rest_of_a_recognised_format(tmp_path):
+    mapping = str(write(tmp_path / "own.yml", "measures: {ist: {from: IST, missing: [-9]}}"))
+    cohort = read_file(b"ID,age,CEP,male,IST\n1,70,1,0,-9", mapping)
+    assert_table(cohort, "subject,age,sex,education,ist\n1,70,F,1,")
+
+
 def test_a_word_can_be_declared_missing(tmp_path):
     mapping = str(write(tmp_path / "own.yml", "missing: [ND, not done]"))
     cohort = read_file(b"id,age,mmse\na,70,nd\na,71,Not done\na,72,25", mapping)

@@ -149,11 +149,14 @@ def built_in_format(name: str) -> Format:
     return format_from(_entries(name) | {"name": name})
 
 
-def format_from(entries: dict[str, Any]) -> Format:
-    """A mapping file's entries, with their shorthand spelled out."""
+def format_from(entries: dict[str, Any], recognised: str = CANONICAL) -> Format:
+    """A mapping file's entries, with their shorthand spelled out.
+
+    One that names neither the ids nor a format to extend adds to the `recognised` format.
+    """
     own = _section(entries, "columns")
     if "subject" not in own:
-        entries = {"extends": CANONICAL} | entries
+        entries = {"extends": recognised} | entries
     is_canonical = entries.get("extends") == CANONICAL
     entries = _extended(entries)
     _require_known("key", entries, [each.name for each in fields(Format)])

@@ -47,7 +47,7 @@ def read_in_parts(path: Path, request: Request) -> Iterator[Parts]:
 
     A folder, a workbook, and visits that come with scans or genotypes are read as one part.
     """
-    known = known_keys(named_format(request.format, request.root) if request.format else None)
+    known = known_keys(named_format(request))
     first = [] if request.scans or request.genotypes else list(islice(table_blocks(path, known), 1))
     study = Study(path, request, first)
     if not first:

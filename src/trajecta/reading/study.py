@@ -27,7 +27,7 @@ from trajecta.reading.scans import add_scans
 from trajecta.reading.selection import choose_measures, covariate_candidates, keep_trajectories
 from trajecta.reading.sides import side_names
 from trajecta.reading.stages import with_stages
-from trajecta.reading.tables import Reader, named_format, open_study
+from trajecta.reading.tables import Reader, open_study
 from trajecta.reading.visits import dated_visits
 
 SIMULATED_PREFIX = "SIM-"
@@ -65,8 +65,7 @@ class Study:
         self, visits: Visits, request: Request, tables: Sequence[Table] | None = None
     ) -> None:
         self.request, self.path, self.findings = request, path_of(visits), Findings()
-        named = named_format(request.format, request.root) if request.format else None
-        self._tables, format = open_study(tables or visits, named)
+        self._tables, format = open_study(tables or visits, request)
         self.format = _with_covariates(with_stages(format, request), request)
         self._wanted = wanted = _wanted(request)
         sides = wanted and [*wanted, *(side for name in wanted for side in side_names(name))]

@@ -37,26 +37,29 @@ from trajecta.reading.selection import plan_columns
 _ENDS = tuple(f"end_{unit}" for unit in ("age", "date", *OFFSETS))
 
 
-def named_format(name: str, root: Path) -> Format:
-    """A built-in format, or the mapping file at `name`."""
+def named_format(request: Request, recognised: str = CANONICAL) -> Format:
+    """The built-in format or mapping file that the request names, or else the `recognised` one."""
+    name = request.format or recognised
     if not name.lower().endswith(MAPPING_ENDINGS):
         return built_in_format(name.lower())
     from trajecta.reading.user_mapping import read_mapping
 
-    return read_mapping(root / name)
+    return read_mapping(request.root / name, recognised)
 
 
 def open_study(
-    visits: Visits | Sequence[Table], format: Format | None
+    visits: Visits | Sequence[Table], request: Request
 ) -> tuple[Sequence[Table], Format]:
-    """The tables, and `format` or else the built-in one that their headers show."""
-    tables = open_tables(visits, known_keys(format)) if isinstance(visits, Visits) else visits
-    return tables, format or recognise({key for table in tables for key in table.keys})
+    """The tables, and the format in which to read them."""
+    known = known_keys(named_format(request))
+    tables = open_tables(visits, known) if isinstance(visits, Visits) else visits
+    recognised = recognise({key for table in tables for key in table.keys})
+    return tables, named_format(request, recognised.name)
 
 
-def known_keys(format: Format | None) -> set[str]:
+def known_keys(format: Format) -> set[str]:
     """The header keys by which a header row is told from a title."""
-    known = (format or built_in_format(CANONICAL)).keys() | recognisable_keys()
+    known = format.keys() | recognisable_keys()
     return known | set(map(header_key, (*freesurfer.TABLE_CORNERS, "eTIV")))
 
 
@@ -99,7 +102,7 @@ class Reader:
     def scan_frames(self, path: Path) -> list[pd.DataFrame]:
         """From a table of scans, a qdec table, a .stats file or a FreeSurfer subjects folder."""
         if not path.is_dir() and path.suffix.lower() != ".stats":
-            return [self._scan_frame(table) for table in open_study(path, self.format)[0]]
+            return [self._scan_frame(table) for table in open_tables(path, known_keys(self.format))]
         stats = freesurfer.read_stats(path, self.findings)
         if self.wanted is not None:
             stats = stats.drop(columns=list(set(measures_of(stats)) - set(self.wanted)))

@@ -8,14 +8,15 @@ import yaml
 from trajecta.errors import UserError
 from trajecta.options import Options
 from trajecta.reading.files import read_bytes
-from trajecta.reading.mapping import Format, format_from
+from trajecta.reading.mapping import CANONICAL, Format, format_from
 
 
 class _MappingFile(Options):
     mapping: Format
 
 
-def read_mapping(path: Path) -> Format:
+def read_mapping(path: Path, recognised: str = CANONICAL) -> Format:
+    """`recognised` is the built-in format that the study's header shows."""
     try:
         entries = yaml.load(read_bytes(path), yaml.CSafeLoader)
     except yaml.YAMLError as error:
@@ -23,7 +24,7 @@ def read_mapping(path: Path) -> Format:
     if not isinstance(entries, dict):
         raise UserError(f"{path} is not a mapping file: it needs `columns` or `extends`.")
     try:
-        format = format_from({"name": path.stem} | entries)
+        format = format_from({"name": path.stem} | entries, recognised)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     return _MappingFile.parse({"mapping": asdict(format)}, str(path)).mapping
