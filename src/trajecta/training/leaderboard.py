@@ -19,6 +19,7 @@ from trajecta.options import Options
 from trajecta.training.blending import BLEND, blend
 from trajecta.training.calibration import Candidate
 from trajecta.training.failures import Failure, attempt
+from trajecta.training.forecasting import require_same_people, with_forecaster
 from trajecta.training.study import Prepared, Study
 
 BASELINE = "last_visit"
@@ -53,6 +54,7 @@ def rank_tasks(
     prepared: Prepared,
     candidates: Mapping[str, Mapping[str, Candidate | Failure]],
     selection: SelectionSettings,
+    forecaster: Bundle | None = None,
 ) -> tuple[dict[str, Leaderboard], dict[str, Any]]:
     """The leaderboards and metrics.json, from `candidates` by model and then by task.
 
@@ -67,7 +69,7 @@ def rank_tasks(
     for study in studies:
         entered = {model: by_task[study.name] for model, by_task in candidates.items()}
         _require_current(study, entered, selection)
-        board = attempt(partial(rank, study, entered, selection))
+        board = attempt(partial(rank, study, entered, selection, forecaster))
         if isinstance(board, Failure):
             metrics[study.name] = _no_champion(cohort, board)
         else:
@@ -78,9 +80,15 @@ def rank_tasks(
 
 
 def rank(
-    study: Study, entered: Mapping[str, Candidate | Failure], selection: SelectionSettings
+    study: Study,
+    entered: Mapping[str, Candidate | Failure],
+    selection: SelectionSettings,
+    forecaster: Bundle | None = None,
 ) -> Leaderboard:
-    """Order one task's models by cross-validated Brier score, and score them on the test people."""
+    """Order one task's models by cross-validated Brier score, and score them on the test people.
+
+    Every model's bundle takes in the `forecaster`.
+    """
     candidates = {name: own for name, own in entered.items() if isinstance(own, Candidate)}
     failed = {name: own.reason for name, own in entered.items() if isinstance(own, Failure)}
     if not candidates:
@@ -90,6 +98,10 @@ def rank(
     wanted = [n for n in row_free if n != BASELINE] if selection.blend is None else selection.blend
     if len(members := {name: candidates[name] for name in wanted if name in candidates}) > 1:
         candidates[BLEND] = blend(study, members)
+    if forecaster:
+        require_same_people(forecaster, study)
+        for name, own in candidates.items():
+            candidates[name] = replace(own, bundle=with_forecaster(own.bundle, forecaster))
     entries = {name: _entry(study, found, selection) for name, found in candidates.items()}
     if study.task.kind == "next_diagnosis":
         entries[UNCHANGED] = _unchanged(study)

@@ -1,0 +1,55 @@
+"""A whole file's forecasts, as the table that `trajecta forecast` writes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from trajecta.arrays import Floats
+from trajecta.bundle.store import Bundle
+from trajecta.cohort.histories import Histories
+from trajecta.inference.forecast import LEVEL, ForecastModel
+
+
+def forecast_table(
+    model: ForecastModel,
+    histories: Histories,
+    years: Sequence[float],
+    measures: Sequence[str] = (),
+    level: float = LEVEL,
+) -> pd.DataFrame:
+    """One row for each person, time and measure. `age` is the person's age at that time."""
+    found = model.forecast(histories, years, measures, level)
+    ahead = np.tile(np.array(years, dtype=np.float64), (len(histories.subjects), 1))
+    times = {"age": np.round(histories.age[histories.latest, None] + ahead, 6), "years": ahead}
+    figures = {"value": found.value, "low": found.low, "high": found.high}
+    return stamped(by_measure(histories, times, found.measures, figures), model.bundle, found.flags)
+
+
+def by_measure(
+    histories: Histories,
+    times: Mapping[str, Floats],
+    measures: Sequence[str],
+    figures: Mapping[str, Floats],
+) -> pd.DataFrame:
+    """Long rows, from `times` that are (people, times) and `figures` (people, times, measures)."""
+    size = next(iter(figures.values())).size
+    return pd.DataFrame(
+        {
+            "subject": pd.Categorical(histories.subjects).repeat(size // len(histories.subjects)),
+            **{name: own.repeat(len(measures)) for name, own in times.items()},
+            "measure": pd.Categorical(np.array(measures))[np.arange(size) % len(measures)],
+            **{name: own.ravel() for name, own in figures.items()},
+        }
+    )
+
+
+def stamped(table: pd.DataFrame, bundle: Bundle, flags: list[list[str]]) -> pd.DataFrame:
+    """With the model's identity, and each person's flags on all of their rows."""
+    joined = pd.Categorical(["; ".join(own) for own in flags])
+    return table.assign(
+        model=bundle.manifest.name,
+        version=bundle.manifest.version or bundle.digest[:12],
+        simulated=bundle.manifest.simulated,
+        flags=joined.repeat(len(table) // len(flags)),
+    )

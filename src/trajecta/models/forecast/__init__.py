@@ -1,0 +1,1 @@
+"""Forecasts of a person's measures, learned from pairs of a history and a later visit."""
