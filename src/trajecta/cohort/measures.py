@@ -5,7 +5,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-SIDES = (("left_", "right_"), ("lh_", "rh_"))
 _PAIRED_VOLUMES = (
     *("lateral_ventricle", "inf_lat_vent", "cerebellum_white_matter", "cerebellum_cortex"),
     *("thalamus", "caudate", "putamen", "pallidum", "hippocampus", "amygdala", "accumbens_area"),
@@ -66,14 +65,6 @@ _KNOWN_NAMES = {name_key(name): name for name in (*_VOLUMES, *_RANGES, *_HEAD_SI
     "intracranialvolume": "icv",
     "leftthalamusproper": "left_thalamus",
     "rightthalamusproper": "right_thalamus",
-}
-
-# Keyed by `name_key`. Digits are absent because studies disagree on what they mean.
-SEX_LABELS = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
-DIAGNOSIS_LABELS = {
-    **dict.fromkeys(("cn", "nl", "nc", "hc", "normal", "cognitivelynormal", "smc"), "CN"),
-    **dict.fromkeys(("mci", "emci", "lmci", "mildcognitiveimpairment"), "MCI"),
-    **dict.fromkeys(("dementia", "demented", "ad"), "Dementia"),
 }
 
 

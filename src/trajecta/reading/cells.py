@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajecta.arrays import Array, Floats, Ints, Mask
-from trajecta.cohort.measures import name_key
+from trajecta.cohort.labels import label_key
 from trajecta.cohort.writing import FORMULA_START
 from trajecta.reading.dates import (
     EPOCH,
@@ -41,17 +41,7 @@ _LABEL_HINTS = {
     "diagnosis": " A study with stages of its own lists them under `stages`.",
     "event": " A code may mean `event`, `censored` or, where it competes with the event, `death`.",
 }
-_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 MAX_VALUE = float(np.finfo(np.float32).max)
-
-
-def label_key(label: Cell) -> str:
-    """One spelling for 1, 1.0 and TRUE, and for Female and ' female'."""
-    try:
-        return f"{float(str(label).replace(',', '.')):.15g}"
-    except ValueError:
-        key = name_key(str(label))
-        return _TRUTHS.get(key, key or str(label).strip())
 
 
 def is_among(cells: Cells, labels: Collection[Cell]) -> Mask:

@@ -33,18 +33,20 @@ def path_of(visits: Visits) -> Path:
     return Path("the file" if isinstance(visits, bytes) else "the DataFrame")
 
 
-def open_tables(visits: Visits, known: Set[str]) -> list[Table]:
+def open_tables(visits: Visits, known: Set[str], max_unpacked: int | None = None) -> list[Table]:
     """Every table, opened as far as its header. `known` header keys tell a header from a title."""
     path = path_of(visits)
     if isinstance(visits, pd.DataFrame):
         return [dataframe_table(path, visits)]
     if not isinstance(visits, bytes) and path.is_dir():
-        return [table for file in _files_in(path) for table in open_tables(file, known)]
+        return [
+            table for file in _files_in(path) for table in open_tables(file, known, max_unpacked)
+        ]
     content = visits if isinstance(visits, bytes) else read_bytes(path)
     require_within(path, len(content), MAX_BYTES)
     if content.startswith(_WORKBOOK_START):
-        return workbook_tables(path, content, known)
-    typed = list(typed_blocks(path, content, content, MAX_CELLS))
+        return workbook_tables(path, content, known, max_unpacked)
+    typed = list(typed_blocks(path, content, content, MAX_CELLS, max_unpacked))
     return typed or [delimited_table(path, as_utf8(content), known)]
 
 

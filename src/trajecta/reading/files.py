@@ -12,6 +12,7 @@ from trajecta.reading.findings import Findings, Problem, ReadingError
 
 MAX_BYTES = 2 * 10**9  # of text, Parquet or genotypes, a file or a folder
 MAX_CELLS = 5 * 10**8  # of a packed file, which can be far smaller than its contents
+CELL_BYTES = 8  # what an unpacked cell is counted as, besides its text
 MAX_COLUMNS = 20_000
 BLANKS = (
     *("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", ".", "-"),
@@ -47,6 +48,10 @@ def require_within(path: Path, size: int, limit: int, unit: str = "bytes") -> No
             f"has {size:,} {unit}, and the limit is {limit:,}. Export a copy with only the "
             "columns that are needed, or split the people between files.",
         )
+
+
+def require_unpacked(path: Path, size: int, limit: int | None) -> None:
+    require_within(path, size, limit or size, "bytes once unpacked")
 
 
 def read_bytes(path: Path) -> bytes:

@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajecta.cohort.measures import DIAGNOSIS_LABELS, SEX_LABELS, header_key, possible_range
+from trajecta.cohort.labels import label_key, level_numbers
+from trajecta.cohort.measures import header_key, possible_range
 from trajecta.errors import UserError, unknown_name
-from trajecta.reading.cells import Field, is_among, label_key, plain_label, visit_code
+from trajecta.reading.cells import Field, is_among, plain_label, visit_code
 from trajecta.reading.dates import DateOrder
 from trajecta.reading.files import Cells
 from trajecta.reading.findings import Findings
@@ -29,8 +30,6 @@ PLACE = "_place"  # no canonical name starts with an underscore
 NOT_NUMERIC = "is not numeric"
 CATEGORY = "holds categories"
 MAX_CATEGORIES = 20  # in a column that is offered as a covariate
-_STANDARD_LABELS: dict[str, Mapping[str, str]] = {"diagnosis": DIAGNOSIS_LABELS, "sex": SEX_LABELS}
-_UNKNOWN_LABELS = ("unknown", "missing", "notrecorded")
 _IDS = ("subject", "alias", "scan")
 _TEXTS = ("visit", "site", "scanner")
 
@@ -218,18 +217,13 @@ def _labels(name: str, column: Column, format: Format) -> dict[str, float]:
     """The number that each label stands for: by the mapping, and else by its usual spellings."""
     levels = format.levels.get(name, ())
     named: dict[str, float] = {label_key(level): at for at, level in enumerate(levels)}
-    usual = {
-        label: named[label_key(level)]
-        for label, level in _STANDARD_LABELS.get(name, {}).items()
-        if label_key(level) in named
-    }
+    labels = level_numbers(name, levels)
     if name == "event":
-        usual = {"0": 0, "1": 1, "censored": 0, "event": 1}
+        usual: dict[str, float] = {"0": 0, "1": 1, "censored": 0, "event": 1}
         event = format.event or format.stage_names[-1]
         usual |= {"alive": 0, "dead": 1, "died": 1} if is_death(event) else {}
         usual[label_key(event)] = 1
-        named = usual | EVENT_CODES
-    labels = dict.fromkeys(_UNKNOWN_LABELS, np.nan) | (named if levels else {}) | usual
+        named, labels = usual | EVENT_CODES, labels | usual
     for label, meaning in (column.labels or {}).items():
         if meaning is None:
             labels[label_key(label)] = np.nan

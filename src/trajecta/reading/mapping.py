@@ -12,6 +12,7 @@ from typing import Any, Literal
 import yaml
 
 from trajecta.cohort.histories import STAGES
+from trajecta.cohort.labels import SEXES
 from trajecta.cohort.measures import canonical_name, header_key
 from trajecta.errors import UserError, unknown_name
 from trajecta.reading.dates import DAYS_A_YEAR, DateOrder, DateOrigin
@@ -97,7 +98,7 @@ class Format:
     @property
     def levels(self) -> dict[str, tuple[str, ...]]:
         """The columns that are held as an index into their labels until the end."""
-        return {"diagnosis": self.stage_names, "sex": ("F", "M")}
+        return {"diagnosis": self.stage_names, "sex": SEXES}
 
     @cached_property
     def choices(self) -> dict[str, tuple[Column, ...]]:

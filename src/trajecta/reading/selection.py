@@ -8,6 +8,7 @@ import pandas as pd
 
 from trajecta.arrays import Floats, Ints
 from trajecta.cohort.measures import canonical_name, header_key, is_imaging, possible_range
+from trajecta.cohort.sides import side_names, whole_measure, whole_names
 from trajecta.reading.ages import PERSON
 from trajecta.reading.findings import Findings
 from trajecta.reading.frames import CATEGORY, measures_of
@@ -23,7 +24,6 @@ from trajecta.reading.mapping import (
     Format,
 )
 from trajecta.reading.request import Request
-from trajecta.reading.sides import whole_names, with_sums
 
 PERSONAL = (*PERSON_TIMES, *TRAITS, *OUTCOMES, "alias")
 ONCE_A_PERSON = "is given once for each person, so it may describe a later visit"
@@ -132,7 +132,7 @@ def choose_measures(
 ) -> tuple[pd.DataFrame, list[str]]:
     """`visits` with any sums of left and right, and the names of the measures to keep."""
     wholes = wanted or (whole_names(measures_of(visits)) if request.sum_sides else [])
-    visits, summed = with_sums(visits, wholes, findings)
+    visits, summed = _with_sums(visits, wholes, findings)
     if wanted is not None:
         return visits, [name for name in wanted if name in visits]
     names = []
@@ -144,6 +144,21 @@ def choose_measures(
         elif name not in summed:
             names.append(name)
     return visits, names
+
+
+def _with_sums(
+    visits: pd.DataFrame, wholes: list[str], findings: Findings
+) -> tuple[pd.DataFrame, set[str]]:
+    """`visits` with each of `wholes` filled in from its sides, and the sides used."""
+    sums, used = {}, set()
+    for name in wholes:
+        own = {key: visits[key].to_numpy() for key in (name, *side_names(name)) if key in visits}
+        if found := whole_measure(name, own):
+            sums[name], sides = found
+            lone = np.isnan(sums[name]) & ~np.isnan([own[side] for side in sides]).all(axis=0)
+            findings.count("values whose other side is missing, not summed", values=lone.sum())
+            used.update(sides)
+    return visits.assign(**sums), used
 
 
 def covariate_candidates(left: Mapping[str, str]) -> tuple[str, ...]:

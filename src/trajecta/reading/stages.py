@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from trajecta.cohort.histories import STAGES
+from trajecta.cohort.labels import label_key
 from trajecta.errors import UserError
-from trajecta.reading.cells import label_key
 from trajecta.reading.mapping import Format
 from trajecta.reading.request import Request
 

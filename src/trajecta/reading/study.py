@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from trajecta.cohort.measures import canonical_name, header_key, is_volume
+from trajecta.cohort.sides import side_names
 from trajecta.cohort.table import Cohort, FlowStep
 from trajecta.errors import UserError, unknown_name
 from trajecta.reading.ages import PERSON, add_offset
@@ -25,7 +26,6 @@ from trajecta.reading.request import Request
 from trajecta.reading.scan_ids import people_by_id
 from trajecta.reading.scans import add_scans
 from trajecta.reading.selection import choose_measures, covariate_candidates, keep_trajectories
-from trajecta.reading.sides import side_names
 from trajecta.reading.stages import with_stages
 from trajecta.reading.tables import Reader, open_study
 from trajecta.reading.visits import dated_visits

@@ -52,7 +52,9 @@ def open_study(
 ) -> tuple[Sequence[Table], Format]:
     """The tables, and the format in which to read them."""
     known = known_keys(named_format(request))
-    tables = open_tables(visits, known) if isinstance(visits, Visits) else visits
+    tables = (
+        open_tables(visits, known, request.max_unpacked) if isinstance(visits, Visits) else visits
+    )
     recognised = recognise({key for table in tables for key in table.keys})
     return tables, named_format(request, recognised.name)
 

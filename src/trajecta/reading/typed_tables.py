@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trajecta.arrays import Ints
 from trajecta.reading.files import (
+    CELL_BYTES,
     MAX_CELLS,
     MAX_COLUMNS,
     Cells,
     Table,
+    require_unpacked,
     require_within,
     unreadable,
 )
@@ -46,16 +49,20 @@ def dataframe_table(path: Path, frame: pd.DataFrame) -> Table:
     return _table(path, frame.columns, 0, lambda at: [_from_pandas(frame.iloc[:, n]) for n in at])
 
 
-def typed_blocks(path: Path, source: Path | bytes, start: bytes, cells: int) -> Iterator[Table]:
+def typed_blocks(
+    path: Path, source: Path | bytes, start: bytes, cells: int, max_unpacked: int | None = None
+) -> Iterator[Table]:
     """The file in blocks of about this many cells. Nothing if `start` is none of these kinds'."""
     if start.startswith(PARQUET_START):
-        yield from _parquet_blocks(path, source, cells)
+        yield from _parquet_blocks(path, source, cells, max_unpacked)
     for function, pattern in _STARTS.items():
         if pattern.match(start):
-            yield from _statistical_blocks(path, source, function, cells)
+            yield from _statistical_blocks(path, source, function, cells, max_unpacked)
 
 
-def _parquet_blocks(path: Path, source: Path | bytes, cells: int) -> Iterator[Table]:
+def _parquet_blocks(
+    path: Path, source: Path | bytes, cells: int, max_unpacked: int | None
+) -> Iterator[Table]:
     from pyarrow import parquet
 
     damaged = partial(_refusing, path, "Parquet", pa.ArrowException, OSError)
@@ -65,6 +72,9 @@ def _parquet_blocks(path: Path, source: Path | bytes, cells: int) -> Iterator[Ta
     header = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
     rows = file.metadata.num_rows
     size = _block_rows(path, header, rows, cells)
+    if max_unpacked:
+        with damaged():
+            _require_small_parquet(path, opened, file, max_unpacked)
     batches: list[Iterator[Any]] = []
 
     def fetch(positions: list[int]) -> list[Cells]:
@@ -80,8 +90,26 @@ def _parquet_blocks(path: Path, source: Path | bytes, cells: int) -> Iterator[Ta
         yield _table(path, header, first, fetch)
 
 
+def _require_small_parquet(path: Path, opened: Any, file: Any, limit: int) -> None:
+    """Text that repeats is stored once, so its full size is measured on the dictionaries."""
+    from pyarrow import parquet
+
+    about, schema = file.metadata, file.schema
+    size = CELL_BYTES * about.num_rows * about.num_columns
+    size += sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+    size += about.num_rows * sum(max(column.length, 0) for column in schema)
+    require_unpacked(path, size, limit)
+    texts = [
+        own.name for own in schema if own.physical_type == "BYTE_ARRAY" and own.path == own.name
+    ]
+    for column in parquet.ParquetFile(opened, read_dictionary=texts).read(texts).columns:
+        for chunk in column.chunks if pa.types.is_dictionary(column.type) else ():
+            size += pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+    require_unpacked(path, size, limit)
+
+
 def _statistical_blocks(
-    path: Path, source: Path | bytes, function: str, cells: int
+    path: Path, source: Path | bytes, function: str, cells: int, max_unpacked: int | None
 ) -> Iterator[Table]:
     """pyreadstat reads the file's dates as dates, and its declared missing values as missing."""
     import pyreadstat
@@ -95,6 +123,8 @@ def _statistical_blocks(
 
     about = read(metadataonly=True)[1]
     header, labels, rows = about.column_names, about.variable_value_labels, about.number_rows or 0
+    widths = (max(width, CELL_BYTES) for width in about.variable_storage_width.values())
+    require_unpacked(path, rows * sum(widths), max_unpacked)
     size = _block_rows(path, header, rows, cells)
 
     def fetch(first: int, positions: list[int]) -> list[Cells]:

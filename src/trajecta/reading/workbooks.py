@@ -9,29 +9,37 @@ from pathlib import Path
 from typing import Any
 
 from trajecta.reading.delimited import delimited_table
-from trajecta.reading.files import MAX_CELLS, Table, require_within, unreadable
+from trajecta.reading.files import CELL_BYTES, Table, require_unpacked, unreadable
 
 MAX_WORKBOOK_BYTES = 500 * 10**6  # once unpacked
 _MERGED = re.compile(rb"mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 
 
-def workbook_tables(path: Path, content: bytes, known: Set[str]) -> list[Table]:
+def workbook_tables(
+    path: Path, content: bytes, known: Set[str], max_unpacked: int | None = None
+) -> list[Table]:
     from openpyxl import load_workbook
 
-    texts = {}
+    texts, limit = {}, max_unpacked or MAX_WORKBOOK_BYTES
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
-        unpacked = sum(part.file_size for part in archive.infolist())
-        require_within(path, unpacked, MAX_WORKBOOK_BYTES, "bytes once unpacked")
+        require_unpacked(path, sum(part.file_size for part in archive.infolist()), limit)
+        held = 0  # counted as it grows: empty cells and repeated text take no room in the file
         for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some writers state them wrongly
-            rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+            rows = []
+            for cells in sheet.iter_rows():
+                rows.append([_shown(cell) for cell in cells])
+                held += CELL_BYTES * (len(cells) + 1) + sum(map(len, rows[-1]))
+                require_unpacked(path, held, limit)
             if any(map(any, rows)):
                 width, text = max(map(len, rows)), io.StringIO()
-                require_within(path, width * len(rows), MAX_CELLS, "cells")
+                held += CELL_BYTES * sum(width - len(row) for row in rows)
+                require_unpacked(path, held, limit)
                 rows = [row + [""] * (width - len(row)) for row in rows]
                 # openpyxl gives merged cells only when it holds every cell in memory.
                 _fill_merged(rows, _MERGED.findall(archive.read(sheet._worksheet_path)))
+                require_unpacked(path, sum(len(cell) for row in rows for cell in row), limit)
                 csv.writer(text).writerows(rows)
                 texts[sheet.title] = text.getvalue().encode()
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):

@@ -1,20 +1,21 @@
 """A request's people as `Histories`: the same arrays as a file of their visits would give."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trajecta.arrays import Array
 from trajecta.cohort.genotypes import MISSING, Genotypes
-from trajecta.cohort.histories import STAGES, Histories, covariate_table, stage_given_onset
-from trajecta.cohort.measures import DIAGNOSIS_LABELS, SIDES, canonical_name, name_key
+from trajecta.cohort.histories import Histories, covariate_table, stage_given_onset
+from trajecta.cohort.measures import canonical_name, header_key
+from trajecta.cohort.sides import side_names, whole_measure
 from trajecta.errors import UserError
 from trajecta.inference.risk import RiskModel
-from trajecta.serving.people import Person, Visit
+from trajecta.serving.people import Person, Visit, level_of
 
 MAX_VISITS_IN_ALL = 20_000
 MAX_GENOTYPES = 20_000_000  # people times SNPs
@@ -22,7 +23,6 @@ MAX_UNKNOWN = 5000
 
 Values = dict[str, Any]
 
-_canonical_name = lru_cache(maxsize=4096)(canonical_name)
 _SEXES = {None: None, "F": 0, "M": 1}
 
 
@@ -31,12 +31,11 @@ class PeopleReader:
 
     def __init__(self, model: RiskModel, known: Iterable[str]) -> None:
         self._model, self._measures = model, (measures := model.measures)
-        labels = (
-            DIAGNOSIS_LABELS if model.stages == STAGES else {name_key(s): s for s in model.stages}
+        self._sides = frozenset(side for name in measures for side in side_names(name))
+        self._known = frozenset((*known, *self._sides, *model.covariates)).difference(
+            Visit.model_fields
         )
-        self._stages = {label: model.stages.index(stage) for label, stage in labels.items()}
-        sides = (side + name for pair in SIDES for side in pair for name in measures)
-        self._known = frozenset((*known, *sides, *model.covariates)).difference(Visit.model_fields)
+        self._by_key = {header_key(name): name for name in (*self._known, *Visit.model_fields)}
 
     def read(self, people: list[Person]) -> tuple[Histories, list[str]]:
         """The histories, and the keys of the visits that are not known."""
@@ -52,18 +51,11 @@ class PeopleReader:
                 own = visit.__pydantic_extra__
                 recorded.append(person.covariates | own if person.covariates else own)
         unknown = self._unknown(recorded)
-        if any(_canonical_name(key) != key for key in unknown):
-            recorded = [_respelled(values) for values in recorded]
+        if any(self._name(key) != key for key in unknown):
+            recorded = [self._respelled(values) for values in recorded]
             unknown = self._unknown(recorded)
         self._require_numbers(people)
-        rows = [
-            [values[name] if name in values else _whole(values, name) for name in self._measures]
-            for values in recorded
-        ]
-        # Given no columns, the model refuses the input and lists what it reads.
-        is_named = any(name in values for values in recorded for name in self._measures)
-        is_given = is_named or any(value is not None for row in rows for value in row)
-        width = len(self._measures) * is_given
+        values = self._values(recorded)
         table, age = np.array(personal, dtype=np.float64), np.array([visit.age for visit in visits])
         stage: Array
         model, stage, onset = self._model, table[:, -2], table[:, -1]
@@ -76,10 +68,8 @@ class PeopleReader:
             subjects=np.array([person.subject for person in people], dtype=object),
             offsets=offsets,
             age=age,
-            measures=self._measures[:width],
-            values=np.array(rows, dtype=np.float32).reshape(len(rows), len(self._measures))[
-                :, :width
-            ],
+            measures=self._measures[: values.shape[1]],
+            values=values,
             covariate_names=names,
             covariates=covariates,
             scanner=np.array([visit.scanner or "" for visit in visits], dtype=object),
@@ -87,13 +77,37 @@ class PeopleReader:
         )
         return histories, sorted(unknown)
 
-    def _stage(self, visit: Visit) -> int | None:
-        if not (visit.diagnosis and (label := name_key(visit.diagnosis))):
-            return None
-        if label not in self._stages:
-            choices = ", ".join(self._model.stages)
-            raise UserError(f"visits.diagnosis: Input should be one of {choices}")
-        return self._stages[label]
+    def _values(self, recorded: list[Values]) -> NDArray[np.float32]:
+        """(visits, measures). With none given, no columns, and the model lists what it reads."""
+        measures, named = self._measures, set[str]().union(*recorded)
+        table = np.array([[*map(own.get, measures)] for own in recorded], dtype=np.float32)
+        is_given = not named.isdisjoint(measures)
+        if sides := self._sides.intersection(named):
+            columns = {n: np.array([own.get(n) for own in recorded], np.float32) for n in sides}
+            columns |= dict(zip(measures, table.T, strict=True))
+            for at, name in enumerate(measures):
+                if found := whole_measure(name, columns):
+                    table[:, at], is_given = found[0], True
+        return table if is_given else table[:, :0]
+
+    def _stage(self, visit: Visit) -> float:
+        try:
+            return level_of(visit.diagnosis, "diagnosis", self._model.stages)
+        except ValueError as error:
+            raise UserError(f"visits.diagnosis: {error}") from None
+
+    def _name(self, key: str) -> str:
+        """What a file's header of this spelling would be read as: `MMSE` is `mmse`."""
+        return self._by_key.get(header_key(key)) or canonical_name(key)
+
+    def _respelled(self, values: Values) -> Values:
+        respelled = {}
+        for key, value in values.items():
+            name = self._name(key)
+            if name in respelled or name in Visit.model_fields:
+                raise UserError(f"visits.{key}: write it as {name}, once in each visit.")
+            respelled[name] = value
+        return respelled
 
     def _require_numbers(self, people: list[Person]) -> None:
         """Only a covariate that is a category may be text."""
@@ -103,7 +117,7 @@ class PeopleReader:
                 for key, value in values.items() if str in map(type, values.values()) else ():
                     if (
                         type(value) is str
-                        and self._model.covariates.get(canonical_name(key)) != "category"
+                        and self._model.covariates.get(self._name(key)) != "category"
                     ):
                         place = "covariates" if number < 0 else f"visits.{number}"
                         raise UserError(
@@ -124,15 +138,6 @@ def _covariate(recorded: list[Values], name: str, kind: str) -> Array:
         return np.array(given, dtype=np.float64)
     labels = (f"{own:g}" if isinstance(own, float) else own or "" for own in given)
     return np.array([" ".join(label.split()) for label in labels], dtype=object)
-
-
-def _whole(values: Values, name: str) -> float | None:
-    """The sum of a measure's left and right, or their mean for a thickness."""
-    for left_side, right_side in SIDES:
-        left, right = values.get(left_side + name), values.get(right_side + name)
-        if left is not None and right is not None:
-            return float(left + right) / (1 + name.endswith("_thickness"))
-    return None
 
 
 def _require_distinct(people: list[Person]) -> None:
@@ -158,17 +163,6 @@ def _personal(person: Person, visit: Visit) -> tuple[float | None, ...]:
         person.education if visit.education is None else visit.education,
         person.apoe4 if visit.apoe4 is None else visit.apoe4,
     )
-
-
-def _respelled(values: Values) -> Values:
-    """Keys spelled as a file's headers would be, so that `MMSE` is `mmse`."""
-    respelled = {}
-    for key, value in values.items():
-        name = _canonical_name(key)
-        if name in respelled or name in Visit.model_fields:
-            raise UserError(f"visits.{key}: write it as {name}, once in each visit.")
-        respelled[name] = value
-    return respelled
 
 
 def _genotypes(people: list[Person]) -> Genotypes | None:

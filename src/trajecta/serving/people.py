@@ -1,12 +1,13 @@
 """People and their visits, as a request gives them."""
 
 from functools import lru_cache
-from typing import Annotated, Any
+from math import isnan, nan
+from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field
 
 from trajecta.cohort.histories import STAGES
-from trajecta.cohort.measures import SEX_LABELS, name_key
+from trajecta.cohort.labels import SEXES, label_key, level_numbers
 from trajecta.inference.messages import Message, Text
 
 MAX_VISITS = 200
@@ -18,22 +19,24 @@ Label = Annotated[str, Field(max_length=200)]
 Count = Annotated[int, Field(ge=0, le=2)]
 
 
-def _labelled(labels: dict[str, str]) -> Any:
-    choices = list(dict.fromkeys(labels.values()))
+@lru_cache(maxsize=256)
+def level_of(label: str | None, column: str, levels: tuple[str, ...]) -> float:
+    """The label's position in `levels`, as a file's would be read. NaN if it gives none."""
+    numbers = {"": nan} | level_numbers(column, levels)
+    if (key := label_key(label or "")) not in numbers:
+        raise ValueError(f"Input should be one of {', '.join(levels)}")
+    return numbers[key]
 
-    @lru_cache(maxsize=64)
-    def canonical(text: str) -> str | None:
-        if text.strip() and name_key(text) not in labels:
-            raise ValueError(f"Input should be one of {', '.join(choices)}")
-        return labels.get(name_key(text))
 
-    return AfterValidator(canonical)
+def _sex(label: str) -> str | None:
+    number = level_of(label, "sex", SEXES)
+    return None if isnan(number) else SEXES[int(number)]
 
 
 class Personal(Message):
     """What may be given once for a person, or at their visits."""
 
-    sex: Annotated[Text, _labelled(SEX_LABELS)] | None = Field(None, examples=["F", "M"])
+    sex: Annotated[Text, AfterValidator(_sex)] | None = Field(None, examples=["F", "M"])
     education: Number | None = Field(None, description="As in the training data, usually years.")
     apoe4: Count | None = Field(None, description="The number of APOE4 alleles.")
     site: Text | None = Field(None, description=UNREAD)

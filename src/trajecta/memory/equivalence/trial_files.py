@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from trajecta.arrays import Array, Ints
+from trajecta.cohort.labels import label_key
 from trajecta.cohort.measures import header_key, name_key
 from trajecta.errors import UserError, first_few
 from trajecta.memory.equivalence.protocol import Protocol
 from trajecta.memory.equivalence.responses import MAX_CHOICES, NONE, Responses
-from trajecta.reading.cells import Field, label_key
+from trajecta.reading.cells import Field
 from trajecta.reading.containers import open_tables
 from trajecta.reading.delimited import delimited_table
 from trajecta.reading.files import Table, unreadable
