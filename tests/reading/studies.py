@@ -19,6 +19,8 @@ def write(path, text):
 
 
 def plain(visits):
+    """Without `year`, which only a file with dates gives."""
+    visits = visits.drop(columns="year", errors="ignore")
     return visits.astype({name: "str" for name in TEXT_COLUMNS if name in visits})
 
 

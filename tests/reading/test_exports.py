@@ -120,4 +120,8 @@ def test_another_study_or_other_ids_are_no_later_export(tmp_path):
     with pytest.raises(UserError, match="have another sex"):
         read(tmp_path, study(0), study(1))
     with pytest.raises(UserError, match="under other ids"):
-        read(tmp_path, study(0), study(0).assign(id=lambda table: table["id"].map("{:04}".format)))
+        read(tmp_path, study(0), study(0).assign(id=lambda table: table["id"] + 1000))
+    for spelling in ("{:04}", "{}.0"):
+        increment = pd.DataFrame({"id": [spelling.format(17)], "age": 99, "mmse": 20})
+        with pytest.raises(UserError, match="would count as two"):
+            read(tmp_path, study(0), increment)

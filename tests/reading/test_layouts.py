@@ -240,6 +240,11 @@ def test_a_wide_tables_summary_of_its_waves_fills_none_of_them():
     assert read_file(text).labels("diagnosis").tolist() == ["CN", "MCI", ""]
 
 
+def test_a_dates_calendar_year_is_kept():
+    cohort = read_file(b"id,age,date\na,70,1969-12-31\na,71,\na,72,1972-01-01")
+    np.testing.assert_array_equal(cohort.numbers("year"), [1969, np.nan, 1972])
+
+
 def test_true_and_false_are_1_and_0():
     cohort = read_file(b"id,age,falls\na,70,FALSE\na,71,True")
     assert_table(cohort, "subject,age,falls\na,70,0\na,71,1")

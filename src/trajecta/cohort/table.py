@@ -22,6 +22,7 @@ OUTCOME_AGES = ("event_age", "death_age", "followup_age", "alive_age")
 RESERVED_COLUMNS = (
     "subject",
     "age",
+    "year",
     "diagnosis",
     "sex",
     "education",
@@ -51,7 +52,8 @@ class Cohort:
     floats. The rest of the columns outside RESERVED_COLUMNS are measures, in the file's own units.
 
     `event_age` is the exact onset of `event_stage`, and `followup_age` the last age known to be
-    free of it. `alive_age` is the last age known to be alive.
+    free of it. `alive_age` is the last age known to be alive. `year` is the visit's calendar year,
+    which no model reads; the rest of the date is not kept.
     """
 
     visits: pd.DataFrame

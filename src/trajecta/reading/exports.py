@@ -1,5 +1,7 @@
 """A later export of a study, merged into what the earlier ones gave."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -119,11 +121,18 @@ def common_snps(cohorts: Sequence[Cohort]) -> tuple[str, ...]:
 
 
 def _require_one_study(earlier: Cohort, later: Cohort) -> None:
+    was, now = (set(cohort.visits["subject"].unique()) for cohort in (earlier, later))
+    spellings = {_loosely(subject): subject for subject in sorted(was - now)}
+    for subject in sorted(now - was):
+        if before := spellings.get(_loosely(subject)):
+            raise UserError(
+                f"The later export of {earlier.study} has the id {subject}, and the earlier one "
+                f"{before}. One person would count as two. Write the ids as they were before."
+            )
     if recoded := recoded_people(earlier, later):
         raise UserError(
             f"The later export of {earlier.study} has the visits of {recoded:,} people under other "
-            "ids than before, so they would count twice. Give them their earlier ids; a "
-            "spreadsheet may have dropped leading zeros."
+            "ids than before, so they would count twice. Give them their earlier ids."
         )
     one, two = (
         _by_person(_as_text(cohort), ["sex"])["sex"].dropna() for cohort in (earlier, later)
@@ -135,6 +144,12 @@ def _require_one_study(earlier: Cohort, later: Cohort) -> None:
             f"{earlier.study} have another sex. If these are other people, give their source a "
             "`study` of its own."
         )
+
+
+def _loosely(subject: str) -> str:
+    """The same for the spellings that a spreadsheet gives one id: 01234, 1,234 and 1234.0."""
+    text = unicodedata.normalize("NFKC", subject).casefold()
+    return re.sub(r"^0+|\.0$|[,. ](?=\d{3})", "", text)
 
 
 def _as_text(cohort: Cohort) -> pd.DataFrame:
