@@ -11,6 +11,7 @@ from trajecta.reading.request import Request
 from trajecta.reading.study import Description, Study
 
 if TYPE_CHECKING:
+    from trajecta.inference.forecast import ForecastModel
     from trajecta.inference.risk import RiskModel
 
 
@@ -31,7 +32,9 @@ def read_file(visits: Visits, format: str | None = None, **options: Any) -> Coho
     return Study(visits, Request(format, **options)).read().cohort
 
 
-def read_for_model(visits: Visits, model: "RiskModel", **options: Any) -> Description:
+def read_for_model(
+    visits: Visits, model: "RiskModel | ForecastModel", **options: Any
+) -> Description:
     """Read people to score: the model's measures and covariates, with its stages.
 
     The result's `left` names the columns that were ignored.
@@ -40,13 +43,13 @@ def read_for_model(visits: Visits, model: "RiskModel", **options: Any) -> Descri
 
 
 def read_parts_for_model(
-    path: Path, model: "RiskModel", **options: Any
+    path: Path, model: "RiskModel | ForecastModel", **options: Any
 ) -> AbstractContextManager[Parts]:
     """`read_for_model` in bounded memory. Entering it checks the whole file."""
     return read_in_parts(path, _request_for(model, options))
 
 
-def _request_for(model: "RiskModel", options: dict[str, Any]) -> Request:
+def _request_for(model: "RiskModel | ForecastModel", options: dict[str, Any]) -> Request:
     return Request(
         measures=model.measures,
         covariates=tuple(model.covariates),
