@@ -37,9 +37,9 @@ class Encoder(Stored, Protocol):
         """The measures that it reads, by name."""
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
-        """Graph inputs by name, each with one leading entry a point.
+        """Graph inputs by name, for the points.
 
-        A point's entry depends on its own history alone: not on later rows, nor on other people.
+        A point's result depends on its own history alone: not on later rows, nor on other people.
         """
 
 

@@ -36,42 +36,53 @@ class ImageEncoder:
         # A rare indicator has its robust maximum at its minimum, and would vanish.
         spread = np.where(robust > minimum, robust, maximum) - minimum
         # Taken at the points, so that an unknown diagnosis becomes the one that is at risk.
-        typical = moments(_fill_gaps(table, sample)[rows])[0]
+        typical = moments(_filled(table, sample, rows[:, None], rows)[:, 0])[0]
         return cls(measures, columns, *np.array([minimum, _reciprocal(spread), typical], "f4"))
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
-        return {"image": self.draw(histories.up_to(points))}
+        return {"image": self.draw(histories, points)}
 
-    def draw(self, histories: Histories) -> Floats:
-        """(people, rows, columns) each person's whole history, stretched to the image's width."""
-        table = _fill_gaps(visit_table(histories.with_measures(self.measures)), histories)
-        np.copyto(table, self.typical, where=np.isnan(table))
-        table = ((table - self.minimum) * self.gain).clip(0, 1)
-        first, last = histories.offsets[:-1, None], histories.latest[:, None]
-        step, part = np.divmod((last - first) * np.arange(self.columns), self.columns - 1)
-        left, right = table[first + step], table[np.minimum(first + step + 1, last)]
-        share = (part / (self.columns - 1)).astype(np.float32)[:, :, None]
-        return np.ascontiguousarray((left + share * (right - left)).transpose(0, 2, 1))
+    def draw(self, histories: Histories, points: Ints | None = None) -> Floats:
+        """(points, rows, columns) the history up to each point, stretched to the image's width.
+
+        The points are by default each person's last visit.
+        """
+        points = histories.latest if points is None else points
+        first = histories.offsets[histories.person[points]]
+        steps, share = self.column_sources(points - first)
+        table = visit_table(histories.with_measures(self.measures))
+        cells = _filled(table, histories, first[:, None] + steps, points)
+        np.copyto(cells, self.typical, where=np.isnan(cells))
+        left, right = np.split(((cells - self.minimum) * self.gain).clip(0, 1), 2, axis=1)
+        return np.ascontiguousarray((left + share[..., None] * (right - left)).transpose(0, 2, 1))
+
+    def column_sources(self, last: Ints) -> tuple[Ints, Floats]:
+        """For histories whose visits are numbered 0 to `last`: (points, 2 x columns) the visit
+        before each column and then the one after, and (points, columns) the share of the latter."""
+        step, part = np.divmod(last[:, None] * np.arange(self.columns), self.columns - 1)
+        steps = np.hstack([step, np.minimum(step + 1, last[:, None])])
+        return steps, (part / (self.columns - 1)).astype(np.float32)
 
 
-def _fill_gaps(table: Floats, histories: Histories) -> Floats:
-    """Fill NaNs in place: linearly in age between a person's values, and level beyond them."""
-    missing = np.isnan(table)
-    row, column = np.divmod(np.flatnonzero(missing), table.shape[1])
-    if not len(row):
-        return table
-    rows = np.arange(len(table), dtype=np.int32)[:, None]
-    before = np.maximum.accumulate(np.where(missing, -1, rows))[row, column]
-    after = np.minimum.accumulate(np.where(missing, len(table), rows)[::-1])[::-1][row, column]
-    person = histories.person[row]
-    has_before, has_after = before >= histories.offsets[person], after <= histories.latest[person]
+def _filled(table: Floats, histories: Histories, rows: Ints, points: Ints) -> Floats:
+    """`table[rows]`, with rows (points, any), and gaps filled from the visits up to each point:
+    linearly in age between the person's values, and level beyond them."""
+    cells, missing = table[rows], np.isnan(table)
+    gaps = np.nonzero(np.isnan(cells))
+    if not len(column := gaps[2]):
+        return cells
+    row, numbers = rows[gaps[:2]], np.arange(len(table), dtype=np.int32)[:, None]
+    before = np.maximum.accumulate(np.where(missing, -1, numbers))[row, column]
+    after = np.minimum.accumulate(np.where(missing, len(table), numbers)[::-1])[::-1][row, column]
+    has_before = before >= histories.offsets[histories.person[row]]
+    has_after = after <= points[gaps[0]]
     before = np.where(has_before, before, np.where(has_after, after, row))
     after = np.where(has_after, after, before)
     age = histories.age
     share = (age[row] - age[before]) * _reciprocal(age[after] - age[before])
     start = table[before, column]
-    table[row, column] = start + share * (table[after, column] - start)
-    return table
+    cells[gaps] = start + share * (table[after, column] - start)
+    return cells
 
 
 def _reciprocal(spread: Floats) -> Floats:

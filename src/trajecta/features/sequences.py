@@ -16,11 +16,12 @@ SLOPE_DAMPING = 1.0  # years squared: visits close together say little about a s
 
 @dataclass(frozen=True)
 class SequenceEncoder:
-    """Gives `records` (points, steps, features), `lengths` and, with SNPs, `genotypes`.
+    """Gives `records` (people, steps, features) and, with SNPs, `genotypes`; and for each point
+    its `owner` among the people and its `lengths`, so that one pass serves all a person's points.
 
     A record holds, in order: the standardised measures, 0 where missing; a 1 for each that is
     missing; with `slopes`, each one's slope over the visits so far; then the context, which is
-    the time since the first visit, age and the covariates. Steps beyond `lengths` are all 0.
+    the time since the first visit, age and the covariates. Steps beyond the last are all 0.
     """
 
     kind: ClassVar[str] = "sequence"
@@ -31,6 +32,7 @@ class SequenceEncoder:
     mean: Floats  # (measures + 1 + covariates,)
     sd: Floats  # likewise
     slope_sd: Floats  # (measures,)
+    shared: bool = False  # a graph of bundle format 1 takes one sequence a point, and no `owner`
 
     @classmethod
     def fit(cls, histories: Histories, points: Ints, *, snps: bool, slopes: bool) -> Self:
@@ -41,7 +43,7 @@ class SequenceEncoder:
         mean[count:] = moments(table[rows, count:])[0]
         names = sample.genotypes.snps if snps and sample.genotypes else ()
         slope_sd = moments(_slopes(sample))[1].astype(np.float32)
-        return cls(sample.measures, names, slopes, mean, sd, slope_sd)
+        return cls(sample.measures, names, slopes, mean, sd, slope_sd, shared=True)
 
     @property
     def context_size(self) -> int:
@@ -52,14 +54,20 @@ class SequenceEncoder:
         return (2 + self.slopes) * len(self.measures) + self.context_size
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
-        cut = histories.up_to(points)
-        lengths = np.diff(cut.offsets)
-        real = np.arange(lengths.max()) < lengths[:, None]
-        records = np.zeros((*real.shape, self.record_size), dtype=np.float32)
-        records[real] = self.records(cut)
-        inputs: dict[str, Array] = {"records": records, "lengths": lengths}
+        if self.shared:
+            cut, rows = histories.around(points)
+        else:
+            cut = histories.up_to(points)
+            rows = cut.latest
+        owner = cut.person[rows]
+        inputs: dict[str, Array] = {
+            "records": padded(self.records(cut), cut.offsets[:-1], np.diff(cut.offsets)),
+            "lengths": rows + 1 - cut.offsets[owner],
+        }
+        if self.shared:
+            inputs["owner"] = owner
         if self.snps:
-            inputs["genotypes"] = allele_counts(histories, points, self.snps)
+            inputs["genotypes"] = allele_counts(cut, cut.latest, self.snps)
         return inputs
 
     def records(self, histories: Histories) -> Floats:
@@ -71,6 +79,15 @@ class SequenceEncoder:
             parts.append(standardised(_slopes(histories), np.zeros(1, np.float32), self.slope_sd))
         parts += [_years(histories) / YEARS_PER_UNIT, table[:, count:]]
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def padded(records: Floats, starts: Ints, lengths: Ints) -> Floats:
+    """(sequences, steps, features) the runs of rows that begin at `starts`, filled out with 0."""
+    steps = np.arange(lengths.max())
+    real = steps < lengths[:, None]
+    sequences = np.zeros((*real.shape, records.shape[1]), dtype=np.float32)
+    sequences[real] = records[(starts[:, None] + steps)[real]]
+    return sequences
 
 
 def _years(histories: Histories) -> Floats:

@@ -17,6 +17,7 @@ def batches(histories: Histories, points: Ints) -> Iterator[tuple[Histories, Int
         yield histories, points
         return
     longest = int(np.diff(histories.offsets).max())
-    size = int(np.clip(BATCH_VISITS // longest, 1, BATCH))
+    each = len(points) // (1 + np.count_nonzero(np.diff(histories.person[points])))
+    size = int(np.clip(BATCH_VISITS // longest * each, 1, BATCH))
     for start in range(0, len(points), size):
         yield histories.around(points[start : start + size])

@@ -1,7 +1,7 @@
 """The semi-supervised imaging-genetic autoencoder (Seo and Wang)."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 
@@ -24,6 +24,8 @@ from trajecta.models.deep.loop import Schedule, Validation, descend, stop_early,
 from trajecta.models.deep.names import DECODER, EMBEDDING
 from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatable, score
 from trajecta.models.deep.snps import SnpAutoencoder
+
+MAX_VALUES = 20_000_000
 
 
 class Settings(Schedule):
@@ -76,7 +78,13 @@ class TrainedAutoencoder:
         return score(lambda **batch: self.network(**batch)[0], inputs)
 
     def to_onnx(self) -> ModelProto:
-        graph = export(self.network, self._example(), [OUTPUT, EMBEDDING], ["records"])
+        graph = export(
+            self.network,
+            self._example(),
+            [OUTPUT, EMBEDDING],
+            ["records"],
+            ["records", "genotypes"],
+        )
         for file in self.extra_graphs():
             helper.set_model_props(graph, {DECODER: json.dumps([file, self.reach])})
         return graph
@@ -97,6 +105,7 @@ class TrainedAutoencoder:
     def _example(self) -> dict[str, Array]:
         records = np.zeros((2, 3, self.encoder.record_size), dtype=np.float32)
         example: dict[str, Array] = {"records": records, "lengths": np.array([3, 2])}
+        example["owner"] = np.arange(2)
         if self.encoder.snps:
             example["genotypes"] = np.zeros((2, len(self.encoder.snps)), dtype=np.int8)
         return example
@@ -105,17 +114,21 @@ class TrainedAutoencoder:
 def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedAutoencoder:
     if not settings.decoders:
         training = training.labelled()
+    training = _within_memory(training, seed)
     splits = validation_splits(training, settings, seed)
     encoder = SequenceEncoder.fit(
         training.histories, training.points, snps=settings.snps, slopes=settings.slopes
     )
     device, random = choose_device(settings.device), np.random.default_rng(seed)
+    records = encoder.records(training.histories)
     with repeatable(seed, settings.threads, device):
         results = [
             _train(
-                People(learning, encoder, device), People(held, encoder, device), settings, random
+                *(People(part, encoder, records, device) for part in split),
+                settings=settings,
+                random=random,
             )
-            for learning, held in splits
+            for split in splits
         ]
     members = [member for member, _ in results]
     calibration = Calibrated([each for _, each in results]) if settings.calibrate else None
@@ -126,10 +139,24 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedAutoenco
     return TrainedAutoencoder(encoder, Risk(members, calibration), decoder, reach)
 
 
+def _within_memory(training: TrainingSet, seed: int) -> TrainingSet:
+    """Whole people, as many as have MAX_VALUES between them: their records are made just once."""
+    histories = training.histories
+    if histories.values.size <= MAX_VALUES:
+        return training
+    drawn = (
+        np.random.default_rng(seed).random(len(histories.subjects))
+        < MAX_VALUES / histories.values.size
+    )
+    sample = training.take(drawn[histories.person[training.points]])
+    histories, points = histories.around(sample.points)
+    return replace(sample, histories=histories, points=points)
+
+
 def _train(
-    learning: People, held: People, settings: Settings, random: np.random.Generator
+    learning: People, held: People, *, settings: Settings, random: np.random.Generator
 ) -> tuple[Enrichment, Validation]:
-    network = _untrained(learning.training, learning.encoder, settings, random).to(learning.device)
+    network = _untrained(learning, settings, random).to(learning.device)
     # A fixed divisor: the batch's own total would undo the weights where a batch is one person.
     weight_a_person = learning.training.weights.sum() / len(learning)
 
@@ -164,10 +191,10 @@ def _train(
     return network.cpu(), validation
 
 
-def _untrained(
-    learning: TrainingSet, encoder: SequenceEncoder, settings: Settings, random: np.random.Generator
-) -> Enrichment:
-    sample = learning.labelled().at_most(EVIDENCE_POINTS, int(random.integers(2**32)))
+def _untrained(people: People, settings: Settings, random: np.random.Generator) -> Enrichment:
+    learning, encoder = people.training, people.encoder
+    sample = learning.labelled()
+    sample = sample.take(np.sort(random.permutation(len(sample.points))[:EVIDENCE_POINTS]))
     histories, snps = sample.histories, None
     if encoder.snps:
         counts = torch.tensor(allele_counts(histories, sample.points, encoder.snps))
@@ -185,6 +212,5 @@ def _untrained(
         dropout=settings.dropout,
     )
     if settings.emphasise:
-        histories, rows = histories.around(sample.points)
-        network.emphasise(torch.tensor(encoder.records(histories)[rows]), sample)
+        network.emphasise(torch.tensor(people.records[sample.points]), sample)
     return network

@@ -34,10 +34,14 @@ from trajecta.models.deep.loop import (
     validation_splits,
     weighted_log_loss,
 )
-from trajecta.models.deep.noise import measurement_noise
+from trajecta.models.deep.noise import ImageNoise, measurement_noise
 from trajecta.models.deep.resnet import Depth, Stem, resnet
 from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatable, score
 from trajecta.models.deep.voting import Voting, VotingNetworks
+
+MAX_PIXELS = 30_000_000  # of the training images, which are drawn just once
+MAX_POINTS_A_PERSON = 12  # on average; more of one history's images teach nothing new
+DRAWN_AT_ONCE = 2048
 
 
 class Settings(Schedule):
@@ -126,7 +130,9 @@ class TrainedCnn:
             )
 
     def probabilities(self, inputs: dict[str, Array]) -> Floats:
-        return score(self.network, inputs)
+        images = inputs["image"]
+        parts = np.split(images, range(SCORED_AT_ONCE, len(images), SCORED_AT_ONCE))
+        return np.concatenate([score(self.network, {"image": part}) for part in parts])
 
     def to_onnx(self) -> ModelProto:
         image = np.zeros((2, len(self.encoder.gain), self.encoder.columns), dtype=np.float32)
@@ -135,6 +141,9 @@ class TrainedCnn:
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedCnn:
     training = training.labelled()
+    people = len(np.unique(training.histories.person[training.points]))
+    pixels = settings.columns * (len(training.histories.measures) + 1)
+    training = training.at_most(min(MAX_PIXELS // pixels, MAX_POINTS_A_PERSON * people), seed)
     splits = validation_splits(training, settings, seed)
     trainer = _Trainer(training, settings, seed)
 
@@ -163,7 +172,13 @@ class _Trainer:
         if settings.shuffle_rows is not None:
             np.random.default_rng(settings.shuffle_rows).shuffle(measures)
         self.encoder = ImageEncoder.fit(histories, points, tuple(measures), settings.columns)
-        self.noise = settings.noise * measurement_noise(sample_around(histories, points)[0])
+        self.points, measured = points, histories.with_measures(self.encoder.measures)
+        parts = np.split(points, range(DRAWN_AT_ONCE, len(points), DRAWN_AT_ONCE))
+        self.images = torch.from_numpy(
+            np.concatenate([self.encoder.draw(*measured.around(part)) for part in parts])
+        )
+        sd = settings.noise * measurement_noise(sample_around(measured, points)[0])
+        self.noise = ImageNoise(self.encoder, measured, points, sd)
 
     def try_out(self, cell: Cell, splits: list[tuple[TrainingSet, TrainingSet]]) -> GridResult:
         results = [self._stopped_early(cell, *split) for split in splits]
@@ -194,7 +209,10 @@ class _Trainer:
     def _start(
         self, cell: Cell, learning: TrainingSet, schedule: Schedule
     ) -> tuple[nn.Module, Iterator[int]]:
-        sample = learning.at_most(EVIDENCE_POINTS, int(self.random.integers(2**32)))
+        sample = learning.take(
+            np.sort(self.random.permutation(len(learning.points))[:EVIDENCE_POINTS])
+        )
+        places = self.points.searchsorted(learning.points)
         network = resnet(
             self._images(sample),
             sample,
@@ -209,7 +227,8 @@ class _Trainer:
         weights = torch.tensor(learning.weights, device=self.device)
 
         def loss(batch: Ints) -> Tensor:
-            logits = network(self._images(learning.take(batch), noisy=True).to(self.device))
+            images = self.noise.added_to(self.images[places[batch]], places[batch])
+            logits = network(images.to(self.device))
             return weighted_log_loss(logits, chances[batch], weights[batch]).mean()
 
         epochs = descend(
@@ -224,9 +243,5 @@ class _Trainer:
         )
         return network, epochs
 
-    def _images(self, training: TrainingSet, noisy: bool = False) -> Tensor:
-        cut = training.histories.up_to(training.points)
-        if noisy:
-            draws = self.random.standard_normal(cut.values.shape, dtype=np.float32)
-            cut = replace(cut, values=cut.values + draws * self.noise)
-        return torch.from_numpy(self.encoder.draw(cut))
+    def _images(self, training: TrainingSet) -> Tensor:
+        return self.images[self.points.searchsorted(training.points)]

@@ -88,7 +88,7 @@ class Enrichment(nn.Module):
 
 
 class Risk(nn.Module):
-    """At the end of each sequence: the members' mean probabilities, and their codes end to end."""
+    """At each point: the members' mean probabilities, and their codes end to end."""
 
     def __init__(self, members: Sequence[Enrichment], calibration: Calibrated | None) -> None:
         super().__init__()
@@ -96,9 +96,9 @@ class Risk(nn.Module):
         self.eval()
 
     def forward(
-        self, records: Tensor, lengths: Tensor, genotypes: Tensor | None = None
+        self, records: Tensor, lengths: Tensor, owner: Tensor, genotypes: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        at = torch.arange(lengths.shape[0]), lengths - 1
+        at = owner, lengths - 1
         latest = records[at]
         codes = [member.codes(records, genotypes, *at) for member in self.members]
         logits = [

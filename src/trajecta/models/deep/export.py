@@ -19,13 +19,14 @@ def export(
     example: Mapping[str, Array],
     outputs: Sequence[str],
     free_second_axis: Sequence[str] = (),
+    by_person: Sequence[str] = (),
 ) -> onnx.ModelProto:
     """The graph for any number of points. `example` is in the order of `forward`'s arguments.
 
     This is the TorchScript exporter: the newer one cannot keep a Python loop over visits, and
     writes source paths into the graph.
     """
-    axes = {name: {0: "points"} for name in [*example, *outputs]}
+    axes = {name: {0: "people" if name in by_person else "points"} for name in [*example, *outputs]}
     for name in axes.keys() & free_second_axis:
         axes[name][1] = f"{name}_steps"
     buffer = BytesIO()

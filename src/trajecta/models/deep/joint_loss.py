@@ -6,13 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trajecta.arrays import Ints
+from trajecta.arrays import Floats, Ints
 from trajecta.cohort.genotypes import MISSING
-from trajecta.features.sequences import SequenceEncoder
+from trajecta.features.sequences import SequenceEncoder, padded
+from trajecta.features.visit_table import allele_counts
 from trajecta.models.contract import TrainingSet
 from trajecta.models.deep.enrichment import Enrichment
 from trajecta.models.deep.loop import weighted_log_loss
 from trajecta.models.deep.runtime import tensors
+
+MAX_TARGETS = 24  # visits rebuilt at a step; a longer history gives every so-manyth
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,13 @@ class Batch:
 
 
 class People:
-    """A training set's points, grouped by person and encoded a batch at a time."""
+    """A training set's points, grouped by person, with the `records` of all its visits."""
 
     def __init__(
-        self, training: TrainingSet, encoder: SequenceEncoder, device: torch.device
+        self, training: TrainingSet, encoder: SequenceEncoder, records: Floats, device: torch.device
     ) -> None:
         self.training = training.take(np.argsort(training.points, kind="stable"))
-        self.encoder, self.device = encoder, device
+        self.encoder, self.records, self.device = encoder, records, device
         owners = training.histories.person[self.training.points]
         self.people, self.starts, self.counts = np.unique(
             owners, return_index=True, return_counts=True
@@ -56,14 +59,20 @@ class People:
         histories, people, counts = self.training.histories, self.people[which], self.counts[which]
         owner, first = np.repeat(np.arange(len(which)), counts), np.cumsum(counts) - counts
         points = self.training.take(np.arange(len(owner)) + (self.starts[which] - first)[owner])
-        arrays = self.encoder.encode(histories, histories.offsets[people + 1] - 1) | {
+        starts = histories.offsets[people]
+        lengths = histories.offsets[people + 1] - starts
+        arrays = {
+            "records": padded(self.records, starts, lengths),
+            "lengths": lengths,
             "owner": owner,
-            "step": points.points - histories.offsets[people][owner],
+            "step": points.points - starts[owner],
             "chances": points.chances,
             "weights": points.weights,
             "first_point": first,
             "point_count": counts,
         }
+        if self.encoder.snps:
+            arrays["genotypes"] = allele_counts(histories, starts, self.encoder.snps)
         return Batch(**tensors(arrays, self.device))
 
 
@@ -97,10 +106,11 @@ def dynamic_loss(network: Enrichment, batch: Batch, codes: Tensor, forecast: boo
     draws = torch.rand(len(batch.lengths), device=codes.device)
     point = batch.first_point + (draws * batch.point_count).long()
     step = batch.step[point, None]
-    times = batch.records[:, :, -network.context_size]
-    estimates = network.reconstruct(codes[point], times - times.gather(1, step))
-    count = estimates.shape[2]
-    values, missing = batch.records[..., :count], batch.records[..., count : 2 * count]
-    ends = batch.lengths[:, None] if forecast else step + 1
-    wanted = torch.arange(times.shape[1], device=codes.device) < ends
+    times, steps = batch.records[:, :, -network.context_size], batch.records.shape[1]
+    stride = -(-steps // MAX_TARGETS)
+    targets = torch.arange(int(torch.randint(stride, ())), steps, stride, device=codes.device)
+    estimates = network.reconstruct(codes[point], times[:, targets] - times.gather(1, step))
+    count, records = estimates.shape[2], batch.records[:, targets]
+    values, missing = records[..., :count], records[..., count : 2 * count]
+    wanted = targets < (batch.lengths[:, None] if forecast else step + 1)
     return masked_error(estimates, values, (missing == 0) & wanted[:, :, None])

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,10 +48,5 @@ def tensors(arrays: Mapping[str, Array], device: torch.device) -> dict[str, Tens
 
 def score(network: Callable[..., Tensor], inputs: Mapping[str, Array]) -> Floats:
     """A finished network's output. It runs on the CPU, as the graph that it must match does."""
-    count = len(next(iter(inputs.values())))
-    parts = []
     with repeatable(), torch.no_grad():
-        for start in range(0, count, SCORED_AT_ONCE):
-            part = {name: array[start : start + SCORED_AT_ONCE] for name, array in inputs.items()}
-            parts.append(network(**tensors(part, CPU)).numpy())
-    return np.concatenate(parts)
+        return network(**tensors(inputs, CPU)).numpy()
