@@ -130,6 +130,10 @@ class RiskModel:
             histories, points, lambda *at: curves(self._hazards(*at), self.edges[:-1], years).risk
         )
 
+    def hazards(self, histories: Histories, points: Ints) -> Floats:
+        """(points, transitions, bins), likewise, in events a year."""
+        return self._by_batch(histories, points, self._hazards)
+
     def scores(self, histories: Histories, points: Ints) -> Floats:
         """(points, classes) the members' mean, which is what the curve head reads."""
         return self._by_batch(histories, points, self._scores)
@@ -155,11 +159,19 @@ class RiskModel:
         return total
 
     def _hazards(self, prepared: Histories, rows: Ints) -> Floats:
+        member, *others = self.members.values()
+        if others or member.output != HAZARDS:
+            return self._from_head(self._scores(prepared, rows), prepared, rows)
+        own = member.run(member.encoder.encode(prepared, rows))
         if self._head is None:
-            (member,) = self.members.values()
-            return member.run(member.encoder.encode(prepared, rows))
-        score = self._scores(prepared, rows)[:, 1]
-        inputs = head_inputs(score, prepared.age[rows], prepared.covariates[rows, 0])
+            return own
+        # A family with hazards of its own has a head once recalibrated, which multiplies them.
+        scores = at_horizon(own, self.edges[:-1], self.horizon_years)
+        return own[:, :2] * self._from_head(scores, prepared, rows)
+
+    def _from_head(self, scores: Floats, prepared: Histories, rows: Ints) -> Floats:
+        assert self._head
+        inputs = head_inputs(scores[:, 1], prepared.age[rows], prepared.covariates[rows, 0])
         hazards: Floats = self._head.run([HAZARDS], {"features": inputs})[0]
         return hazards
 
