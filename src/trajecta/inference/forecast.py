@@ -15,8 +15,8 @@ from trajecta.features.preparation import Preparation
 from trajecta.features.ranges import InputRanges
 from trajecta.inference.batches import batches
 from trajecta.inference.screening import Screen
-from trajecta.models.forecast.forecaster import COURSES, HeldOutErrors, Standardiser, with_values
-from trajecta.models.forecast.scales import MAX_SCORE, Scales
+from trajecta.models.forecast.forecaster import COURSES, HeldOutErrors, Standardiser
+from trajecta.models.forecast.scales import Scales
 from trajecta.models.forecast.summaries import Summariser
 
 FORECAST = "forecast"  # its key in a contract
@@ -130,17 +130,18 @@ class ForecastModel:
     def _quantiles(
         self, batch: Histories, rows: Ints, years: Floats, shares: Floats, columns: Ints
     ) -> Floats:
-        prepared, scales = self.preparation.apply(batch), self._scales
-        summaries = self._summariser(with_values(prepared, scales.scores(prepared.values)), rows)
-        inputs = {"features": self._standardiser.features(summaries)}
-        (courses,) = self._session.run([COURSES], inputs)
-        scores = self._errors.scores(courses, years, shares, columns)
-        bound = np.maximum(np.abs(summaries.level[:, None, columns]) + 1, MAX_SCORE)
-        scales = Scales(*(field[columns] for field in vars(scales).values()))
+        summaries = self._summariser(self._scales.scored(self.preparation.apply(batch)), rows)
+        (courses,) = self._session.run(
+            [COURSES], {"features": self._standardiser.features(summaries)}
+        )
+        scores, scales = (
+            self._errors.scores(courses, years, shares, columns),
+            self._scales.take(columns),
+        )
         divisors = self.preparation.divisors(batch)
         measured = carry_forward(np.where(np.isnan(batch.values), np.nan, divisors), batch.offsets)
         divisors = np.where(np.isnan(measured), divisors, measured)[rows][:, None, columns]
-        values: Floats = scales.values(scores.clip(-bound, bound)) * divisors
+        values: Floats = scales.values(scores, summaries.level[:, None, columns]) * divisors
         return values.clip(scales.floor, scales.ceiling)
 
 

@@ -15,7 +15,7 @@ from trajecta.features.encoder import Stored, to_npz
 from trajecta.features.preparation import Preparation
 from trajecta.features.ranges import InputRanges, numeric_inputs
 from trajecta.inference.forecast import FORECAST, GRAPH, part_file
-from trajecta.models.forecast.fitting import MIN_PEOPLE, fit_forecasts
+from trajecta.models.forecast.fitting import MIN_PEOPLE, TOO_FEW, fit_forecasts
 from trajecta.training.failures import Failure, attempt
 from trajecta.training.study import SplitSettings, Study
 
@@ -62,7 +62,7 @@ def _fit(cohort: Cohort, latest: Ints, seed: int) -> tuple[dict[str, Any], dict[
     rng, everyone = np.random.default_rng(seed), cohort.histories
     visits = latest + 1 - everyone.offsets[everyone.person[latest]]
     if (visits > 1).sum() < MIN_PEOPLE or not cohort.measures:
-        raise UserError(f"Fewer than {MIN_PEOPLE} training people had a measure at a later visit.")
+        raise UserError(TOO_FEW)
     size = int(np.clip(MAX_VALUES / visits.mean() / len(cohort.measures), MIN_SAMPLE, MAX_SAMPLE))
     # People who came back go first, since only they show how a measure changes.
     chosen = np.argsort(rng.random(len(latest)) + (visits == 1))[:size]

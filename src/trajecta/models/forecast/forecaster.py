@@ -1,11 +1,10 @@
 """A fitted forecaster, less its graph: histories to features, and its output to quantiles."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from trajecta.arrays import Floats, Ints
-from trajecta.cohort.histories import Histories
 from trajecta.features.scaling import standardised
 from trajecta.models.forecast.summaries import Summaries
 
@@ -61,7 +60,3 @@ class HeldOutErrors:
             for row, own in enumerate(by_bin.T):
                 result[row, ..., place] = centre + size * np.interp(years, self.years[column], own)
         return result
-
-
-def with_values(histories: Histories, values: Floats) -> Histories:
-    return replace(histories, values=values.astype(np.float32))

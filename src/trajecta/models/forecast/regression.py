@@ -1,14 +1,13 @@
-"""Ridge regressions whose every prediction comes from a fit that lacked that person's fold."""
+"""Ridge regressions that also predict each row from a fit that lacked its fold."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from trajecta.arrays import Floats, Ints
+from trajecta.arrays import Floats, Ints, Mask
 
-PENALTIES = np.array([30.0, 300, 3000, 30_000])  # in rows of standardised features
-REWEIGHTINGS = 2
+MEDIAN_STEPS = 3
 SMALL_ERROR = 0.5  # of the mean one; below it the loss is squared, which keeps the weights finite
 
 
@@ -16,41 +15,38 @@ SMALL_ERROR = 0.5  # of the mean one; below it the loss is squared, which keeps 
 class Fit:
     coefficients: Floats  # (features,) from all the rows
     held_out: Floats  # (rows,) predictions
-    penalty: float
 
 
 @dataclass(frozen=True)
 class Design:
     columns: Floats  # (features, rows), with the rows in order of fold
     edges: Ints  # (folds + 1,) where each fold starts
-    shrunk: Floats  # (features,) the multiple of the penalty that each bears
+    penalties: Floats  # (features,)
+    is_apart: Mask  # (rows,) a group whose errors are of another size than the rest's
 
-    def ridge(self, target: Floats, weights: Floats, penalties: Floats = PENALTIES) -> Fit:
-        """Weighted least squares, with the one of `penalties` that does best on held-out folds."""
+    def ridge(self, target: Floats, weights: Floats) -> Fit:
+        """Weighted least squares. Each fold's sums are taken once, and serve every fit."""
+        folds = [slice(start, end) for start, end in pairwise(self.edges)]
         table = np.vstack([self.columns, target], dtype=np.float32)
         table *= np.sqrt(weights / weights.mean(), dtype=np.float32)
-        parts = [table[:, start:end] for start, end in pairwise(self.edges)]
-        own = np.array([part @ part.T for part in parts], dtype=np.float64)
-        total = own.sum(axis=0)
-        others = np.concatenate([total - own, total[None]])  # the last leaves nothing out
-        systems = others[:, :-1, :-1] + penalties[:, None, None, None] * np.diag(self.shrunk)
-        solved = np.linalg.solve(systems, others[:, :-1, -1:])[..., 0]
-        signed = np.concatenate([solved[:, :-1], np.full((*solved[:, :-1].shape[:2], 1), -1)], 2)
-        best = np.argmin((signed[:, :, None] @ own @ signed[..., None]).sum(axis=1))
-        by_fold = zip(solved[best].astype(np.float32), pairwise(self.edges), strict=False)
-        held_out = [fold @ self.columns[:, start:end] for fold, (start, end) in by_fold]
-        return Fit(solved[best, -1], np.concatenate(held_out), penalties[best])
+        own = np.array([table[:, fold] @ table[:, fold].T for fold in folds], dtype=np.float64)
+        sums = own.sum(axis=0) - np.concatenate([own, 0 * own[:1]])  # the last leaves nothing out
+        systems = sums[:, :-1, :-1] + np.diag(self.penalties)
+        *by_fold, whole = np.linalg.solve(systems, sums[:, :-1, -1:])[..., 0].astype(np.float32)
+        held_out = [fit @ self.columns[:, fold] for fit, fold in zip(by_fold, folds, strict=True)]
+        return Fit(whole, np.concatenate(held_out))
 
-    def median(self, target: Floats) -> Fit:
-        """Nearly least absolute errors, by reweighting. Rows start at a prediction of zero."""
-        errors, penalties = target, PENALTIES
-        for _ in range(REWEIGHTINGS + 1):
-            fit = self.ridge(target, 1 / floored_size(errors), penalties)
+    def median(self, target: Floats, weights: Floats) -> Fit:
+        """Nearly the least absolute errors, by reweighting from a prediction of zero."""
+        errors = target
+        for _ in range(MEDIAN_STEPS):
+            fit = self.ridge(target, weights / self.sizes(errors))
             errors = target - fit.held_out
         return fit
 
-
-def floored_size(errors: Floats) -> Floats:
-    size = np.abs(errors)
-    floored: Floats = np.maximum(size, SMALL_ERROR * size.mean() + 1e-6)
-    return floored
+    def sizes(self, errors: Floats) -> Floats:
+        """Absolute errors, raised to SMALL_ERROR of the mean in their group."""
+        sizes = np.abs(errors)
+        means = np.bincount(self.is_apart, sizes) / np.maximum(np.bincount(self.is_apart), 1)
+        raised: Floats = np.maximum(sizes, SMALL_ERROR * means[self.is_apart.astype(int)] + 1e-6)
+        return raised

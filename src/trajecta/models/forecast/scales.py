@@ -1,17 +1,18 @@
 """The scale on which each measure is forecast, and the limits of its instrument."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from trajecta.arrays import Floats
+from trajecta.arrays import Floats, Ints
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import possible_range
 
 WIDTHS = np.array([100, 4, 2, 1, 0.5, 0.25, 0.1])  # in SDs; the first leaves a measure as it is
 MAX_VALUES = 2000  # enough to judge a skew
-MAX_SCORE = 8.0  # SDs; a forecast far ahead stays finite
+MARGIN = 0.5  # SDs beyond the usual scores, where a forecast stops
+OWN_MARGIN = 1.0  # SDs from a person's level, which a forecast may go even beyond the usual scores
 # An extreme value that this many people, and this share of the visits, have is a floor or ceiling.
 MIN_PEOPLE_AT_LIMIT, MIN_SHARE_AT_LIMIT = 5, 0.02
 
@@ -28,6 +29,8 @@ class Scales:
     width: Floats
     mean: Floats
     sd: Floats
+    lowest: Floats  # the usual scores, with a margin
+    highest: Floats
     floor: Floats
     ceiling: Floats
 
@@ -42,29 +45,41 @@ class Scales:
             )
         return cls(*np.array(described).T)
 
-    def scores(self, values: Floats) -> Floats:
-        """Of (..., measures) values."""
-        return (np.arcsinh((values - self.anchor) / self.width) - self.mean) / self.sd
+    def scored(self, histories: Histories) -> Histories:
+        """With scores in place of values."""
+        scores = (np.arcsinh((histories.values - self.anchor) / self.width) - self.mean) / self.sd
+        return replace(histories, values=scores.astype(np.float32))
 
-    def values(self, scores: Floats) -> Floats:
-        """Of (..., measures) scores. They may lie beyond the floor or the ceiling."""
-        return self.anchor + self.width * np.sinh(self.mean + self.sd * scores)
+    def take(self, columns: Ints) -> Self:
+        return type(self)(*(field[columns] for field in vars(self).values()))
+
+    def values(self, scores: Floats, level: Floats) -> Floats:
+        """Of (..., measures) forecast scores, for people whose scores are now at `level`.
+
+        A straight course on this scale would soon run far past anything that was ever seen.
+        """
+        low, high = (
+            np.fmin(self.lowest, level - OWN_MARGIN),
+            np.fmax(self.highest, level + OWN_MARGIN),
+        )
+        return self.anchor + self.width * np.sinh(self.mean + self.sd * scores.clip(low, high))
 
 
-def _least_skewed(values: Floats) -> tuple[float, float, float, float]:
+def _least_skewed(values: Floats) -> tuple[float, ...]:
     values = values[:: len(values) // MAX_VALUES + 1]
     if values.min() == values.max():
-        return values[0], abs(values[0]) or 1.0, 0.0, 1e-9
+        return values[0], abs(values[0]) or 1.0, 0.0, 1e-9, 0.0, 0.0
     has_high_tail = ((values - values.mean()) ** 3).sum() > 0
     anchor, widths = np.quantile(values, 0.02 if has_high_tail else 0.98), WIDTHS * values.std()
     scores = np.arcsinh((values - anchor) / widths[:, None])
     mean, sd = scores.mean(axis=1), scores.std(axis=1)
     centred = scores - mean[:, None]
     best = np.argmin(np.abs((centred * centred * centred).mean(axis=1)) / sd**3)
-    return anchor, widths[best], mean[best], sd[best]
+    lowest, highest = np.quantile(centred[best] / sd[best], [0.001, 0.999])
+    return anchor, widths[best], mean[best], sd[best], lowest - MARGIN, highest + MARGIN
 
 
-def _limits(name: str, values: Floats, person: Floats) -> tuple[float, float]:
+def _limits(name: str, values: Floats, person: Ints) -> tuple[float, float]:
     """A known instrument's own. For any other, they are where the values pile up."""
     if known := possible_range(name):
         return known

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from trajecta.arrays import Floats, Ints
+from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.histories import Histories, accumulate, carry_forward
 from trajecta.features.mixed_model import MixedModel
 from trajecta.features.random_effects import random_effects
 
-MAX_FACTORS = 10
+MAX_FACTORS = 8
 MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put down to the factors
 
 
@@ -75,18 +75,20 @@ class Summariser:
         last = carried[points] - level
         few = 1 / np.where(count > 0, count, np.nan)
         own = [
+            count == 0,
             level,
             slope,
             last,
             previous[points] - level,
             accumulate(np.fmin, values, offsets)[points] - level,
             accumulate(np.fmax, values, offsets)[points] - level,
+            np.abs(last),
+            last * level,
             level * level,
             level * time,
             level * few,
             few,
             np.log1p(since),
-            count == 0,
         ]
         covariates = scored.covariates[points]
         shared = [
@@ -106,7 +108,7 @@ class Summariser:
         intercept, slope = random_effects(time, residuals, self.random, scored.offsets, points)
         return intercept + slope * time[points, None], slope
 
-    def _factors(self, deviations: Floats, is_taken: Floats) -> Floats:
+    def _factors(self, deviations: Floats, is_taken: Mask) -> Floats:
         weights, size = is_taken * self.precision, self.loadings.shape[1]
         products = self.loadings[:, :, None] * self.loadings[:, None]
         information = (weights @ products.reshape(-1, size * size)).reshape(-1, size, size)
@@ -114,7 +116,7 @@ class Summariser:
         return np.linalg.solve(information + np.eye(size), evidence[:, :, None])[:, :, 0]
 
 
-def _factor_analysis(deviations: Floats, is_taken: Floats) -> tuple[Floats, Floats]:
+def _factor_analysis(deviations: Floats, is_taken: Mask) -> tuple[Floats, Floats]:
     """The leading components of the correlations, each taken over the people who have both."""
     both = is_taken.T.astype(np.float64) @ is_taken
     covariance = deviations.T @ deviations / (both + 1)
