@@ -29,6 +29,7 @@ TOO_FEW = f"Fewer than {MIN_PEOPLE} training people had a measure at a later vis
 MAX_PAIRS = 16_000
 FOLDS = 5
 PENALTY = 250.0  # in pairs; errors on simulated people and pbcseq hardly move from 100 to 1,000
+MIXTURES = np.linspace(0, 1, 11, dtype=np.float32)
 SHARED_TERMS = 2  # the first of the time's terms, by which the shared features are multiplied
 TIME_BINS, MIN_PAIRS_IN_BIN = 4, 200
 REACH_SHARE = 0.995  # of the pairs lie within a forecaster's reach
@@ -135,15 +136,20 @@ def _fit_measure(
     rows = np.flatnonzero(~np.isnan(target))
     target, years, is_copy = target[rows], pairs.years[rows], pairs.is_copy[rows]
     own = own.take(pairs.point[rows], axis=1)
-    personal = _over_time(own, pairs.terms.take(rows, axis=1))
+    terms = pairs.terms.take(rows, axis=1)
+    personal = _over_time(own, terms)
     columns = np.vstack([pairs.shared.take(rows, axis=1), personal])
     # The cohort's own course is all but free, as is the first own feature: never having been taken.
     penalties = np.full(len(columns), PENALTY)
     penalties[[*range(TERMS), len(pairs.shared)]] = 1e-3, *[0.25] * TERMS
     edges = pairs.fold[rows].searchsorted(np.arange(FOLDS + 1))
     design = Design(columns, edges, penalties, is_apart=own[0] > 0)
-    median = design.median(target, np.where(is_copy, COPY_WEIGHT, 1))
-    errors = target - median.held_out
+    # A far visit ends many pairs, which are not separate evidence, so each counts for less.
+    median = design.median(target, np.where(is_copy, COPY_WEIGHT, 1) / (0.5 + terms[1]))
+    # The forecast is the mean of this and the line alone that did best on held-out people.
+    misses = np.abs(target - MIXTURES[:, None] * median.held_out)[:, ~is_copy]
+    share = MIXTURES[misses.sum(axis=1).argmin()]
+    errors = target - share * median.held_out
     spread = design.ridge(np.log(design.sizes(errors)), np.ones(len(rows)))
     errors /= np.exp(spread.held_out)
 
@@ -155,4 +161,4 @@ def _fit_measure(
     # These positions cover a new error at the stated rate however few errors there are.
     quantiles = np.array([np.quantile(errors[each], SHARES, method="weibull") for each in bins])
     reach = float(np.quantile(years, REACH_SHARE))
-    return np.array([median.coefficients, spread.coefficients]), reach, middles, quantiles
+    return np.array([share * median.coefficients, spread.coefficients]), reach, middles, quantiles

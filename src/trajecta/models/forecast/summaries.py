@@ -10,7 +10,7 @@ from trajecta.cohort.histories import Histories, accumulate, carry_forward
 from trajecta.features.mixed_model import MixedModel
 from trajecta.features.random_effects import random_effects
 
-MAX_FACTORS = 8
+MAX_FACTORS = 6
 MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put down to the factors
 
 
