@@ -24,6 +24,7 @@ FAMILIES = {
     "ensemble": {"trees": 10, "degree": 2},
     "published": {"grids": {"forest": {"max_depth": [3]}, "boosting": {"max_depth": [1]}}},
     "hazards": {},
+    "classifier": {"class": "sklearn.linear_model.LogisticRegression", "parameters": {"C": 0.01}},
     "snapshot": {},
     "cnn": {"members": 1, "epochs": 2},
     "autoencoder": {"members": 1, "epochs": 3},

@@ -3,18 +3,22 @@
 import logging
 import os
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from trajecta.api.display import Summarised
-from trajecta.api.visits import MAX_LISTED, AnyVisits, cohort_for
+from trajecta.api.visits import MAX_LISTED, AnyVisits, read_as_trained
 from trajecta.bundle.store import Bundle
+from trajecta.cohort.measures import canonical_name
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError, first_few
 from trajecta.inference.batches import BATCH
 from trajecta.inference.explanation import strongest_effects
+from trajecta.inference.forecast import LEVEL, ForecastModel
+from trajecta.inference.forecast_tables import forecast_table
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import RiskModel
 from trajecta.inference.scoring import EXPLAINED_AT_ONCE, score_cohort, scored_histories
@@ -60,7 +64,7 @@ class Model(Summarised):
         `risk_high`, `risk_3y` and the like for each of `years`, `flags`, and the `prediction_id`
         of the row's line in the prediction log. Where there is no result, `flags` says why.
         """
-        cohort = self._read(visits, reading)
+        cohort = _read(self._risks, visits, reading)
         results = score_cohort(self._risks, cohort, _numbers(years), every_visit)
         log, batches = (
             PredictionLog.from_environment(),
@@ -71,6 +75,23 @@ class Model(Summarised):
         ]
         return results
 
+    def forecast(
+        self,
+        visits: AnyVisits,
+        years: Years,
+        *,
+        measures: str | Iterable[str] = (),
+        level: float = LEVEL,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Each measure's median `value` some `years` after each person's latest visit.
+
+        The columns are those of `trajecta forecast`. `low` and `high` bound an interval that holds
+        the share `level` of outcomes. By default every measure is forecast.
+        """
+        histories = _read(self._forecasts, visits, reading).histories
+        return forecast_table(self._forecasts, histories, _numbers(years), _names(measures), level)
+
     def explain(self, visits: AnyVisits, top: int = 6, **reading: Any) -> pd.DataFrame:
         """Rows of `subject`, `measure` and `change`: each person's `top` inputs, strongest first.
 
@@ -78,7 +99,7 @@ class Model(Summarised):
         """
         if top < 1:
             raise UserError(f"top must be at least 1, not {top}.")
-        batches = scored_histories(self._read(visits, reading), False, EXPLAINED_AT_ONCE)
+        batches = scored_histories(_read(self._risks, visits, reading), False, EXPLAINED_AT_ONCE)
         rows = [
             (subject, effect.measure, effect.change)
             for batch in batches
@@ -98,13 +119,9 @@ class Model(Summarised):
         self.bundle.write(path, force=force)
         return path
 
-    def _read(self, visits: AnyVisits, reading: dict[str, Any]) -> Cohort:
-        found = cohort_for(self._risks, visits, reading)
-        absent = {*self.measures, *self._risks.covariates}.difference(found.cohort.visits)
-        if absent and found.left:  # one of the ignored columns may be a misspelling
-            names = first_few(sorted(absent)), first_few(list(found.left), MAX_LISTED)
-            logger.warning("The visits lack %s. Ignored columns: %s.", *names)
-        return found.cohort
+    @cached_property
+    def _forecasts(self) -> ForecastModel:
+        return ForecastModel(self.bundle)
 
     def _summary(self) -> tuple[str, dict[str, str]]:
         manifest, risks = self.bundle.manifest, self._risks
@@ -118,6 +135,7 @@ class Model(Summarised):
             "Curves": f"up to {risks.edges[-1]:g} years" if risks.has_curves else "",
             "Model": manifest.contract["model"],
             "Measures": first_few(risks.measures, MAX_LISTED),
+            "Derived": "; ".join(f"{name} = {text}" for name, text in risks.derived.items()),
             "Covariates": first_few(list(risks.covariates), MAX_LISTED),
             "Cross-validated": _scores(manifest.metrics.get("cv", {})),
             "On the test people": _scores(manifest.metrics.get("test", {})),
@@ -136,6 +154,19 @@ def load_model(
     is_name = isinstance(ref, str) and not ref.startswith("~")
     key = Path(public_key) if public_key else None
     return Model(open_model(str(ref) if is_name else Path(ref).expanduser(), key))
+
+
+def _read(model: RiskModel | ForecastModel, visits: AnyVisits, reading: dict[str, Any]) -> Cohort:
+    found = read_as_trained(model, visits, reading)
+    absent = {*model.measures, *model.covariates}.difference(found.cohort.visits)
+    if absent and found.left:  # one of the ignored columns may be a misspelling
+        names = first_few(sorted(absent)), first_few(list(found.left), MAX_LISTED)
+        logger.warning("The visits lack %s. Ignored columns: %s.", *names)
+    return found.cohort
+
+
+def _names(measures: str | Iterable[str]) -> list[str]:
+    return list(map(canonical_name, [measures] if isinstance(measures, str) else measures))
 
 
 def _numbers(years: Years) -> tuple[float, ...]:

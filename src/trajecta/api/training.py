@@ -8,25 +8,31 @@ from typing import Any
 
 import pandas as pd
 from joblib import parallel_config
+from pydantic.alias_generators import to_snake
+from sklearn.base import BaseEstimator
 
 from trajecta.api.model import Model
 from trajecta.api.visits import AnyVisits, read
+from trajecta.cohort.derived import with_derived
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import task_name
 from trajecta.errors import UserError
+from trajecta.models.estimators import describe_estimator
+from trajecta.reading.assembly import CohortSettings
 from trajecta.reading.containers import path_of
 from trajecta.reading.pooling import require_inputs
 from trajecta.training.blending import BLEND
 from trajecta.training.cross_validation import train_candidates
 from trajecta.training.failures import Failure
+from trajecta.training.forecasting import fit_forecaster
 from trajecta.training.leaderboard import BASELINE, SelectionSettings, rank
 from trajecta.training.recipes import Recipe
 from trajecta.training.study import Study, define_studies, prepare_studies
 
 MAX_IN_PROCESS = 50_000  # visits; fewer are trained on before workers would have paid off
 
-# A family's name, or an entry as under `models:` in the parameters.
-AnyModel = str | Mapping[str, Any]
+# A family's name, an entry as under `models:` in the parameters, or a scikit-learn classifier.
+AnyModel = str | Mapping[str, Any] | BaseEstimator
 
 
 def fit(
@@ -36,24 +42,28 @@ def fit(
     to_stage: str | float | None = None,
     horizon_years: float = 3,
     family: AnyModel = "ensemble",
+    derived: Mapping[str, str] | None = None,
     name: str | None = None,
     folds: int = 3,
     seed: int = 0,
     allow_training_rows: bool = False,
     **reading: Any,
 ) -> Model:
-    """Train one model of the risk of reaching `to_stage`, on everyone who is at `from_stage`.
+    """Train a model of the risk of going from `from_stage` to `to_stage`, with its forecasts.
 
-    The stages default to the study's first and its event. `family` is a family's name, or an entry
-    as under `models:`, such as `{"family": "ensemble", "trees": 50}`. Nobody is set aside:
-    `folds` of people calibrate the risk curves and give `model.metrics["cv"]`. `name` is the
-    task's, under which a registry keeps the model. `reading` are the options of `trajecta.read`.
+    The stages default to the study's first and its event. `family` is a family's name, a
+    scikit-learn classifier, or an entry as under `models:`, such as `{"family": "ensemble",
+    "trees": 50}`. `derived` adds measures by formula, as in `{"log_bili": "log(bili)"}`.
+
+    Nobody is set aside: `folds` of people calibrate the risk curves and give `metrics["cv"]`.
+    `name` is the task's, under which a registry keeps the model. `reading` holds the options of
+    `trajecta.read`.
 
         model = trajecta.fit("visits.csv", from_stage="MCI", to_stage="Dementia")
     """
     recipe = _recipe(family)
     task = from_stage, to_stage, horizon_years
-    with _study(_cohort(visits, reading), name, *task, folds=folds, seed=seed) as study:
+    with _study(_cohort(visits, derived, reading), name, *task, folds=folds, seed=seed) as study:
         candidate = train_candidates([study], recipe)[study.name]
         if isinstance(candidate, Failure):
             raise UserError(f"{recipe.name} could not be trained. {candidate.reason}")
@@ -63,7 +73,9 @@ def fit(
                 "read. Choose another family, or pass allow_training_rows=True."
             )
         selection = SelectionSettings(allow_training_rows=allow_training_rows)
-        bundle = rank(study, {recipe.name: candidate}, selection).entries[recipe.name].bundle
+        forecaster = fit_forecaster(study.cohort, study.split)
+        board = rank(study, {recipe.name: candidate}, selection, forecaster)
+    bundle = board.entries[recipe.name].bundle
     assert bundle
     return Model(bundle)
 
@@ -75,6 +87,7 @@ def cross_validate(
     to_stage: str | float | None = None,
     horizon_years: float = 3,
     models: Sequence[AnyModel] | Mapping[str, AnyModel] = (BASELINE, "ensemble", "hazards"),
+    derived: Mapping[str, str] | None = None,
     folds: int = 5,
     repeats: int = 1,
     seed: int = 0,
@@ -95,7 +108,7 @@ def cross_validate(
             'models={"small": {"family": "ensemble", "trees": 20}, "large": "ensemble"}.'
         )
     task, split = (from_stage, to_stage, horizon_years), {"folds": folds, "repeats": repeats}
-    with _study(_cohort(visits, reading), None, *task, **split, seed=seed) as study:
+    with _study(_cohort(visits, derived, reading), None, *task, **split, seed=seed) as study:
         candidates = {own.name: train_candidates([study], own)[study.name] for own in recipes}
         board = rank(study, candidates, SelectionSettings(allow_training_rows=True))
     rows = {
@@ -108,11 +121,20 @@ def cross_validate(
 
 
 def _recipe(model: AnyModel, name: str | None = None) -> Recipe:
-    entry = {"family": model} if isinstance(model, str) else dict(model)
-    return Recipe.parse(name or str(entry.get("family", "ensemble")), entry)
+    if isinstance(model, str):
+        entry = {"family": model}
+    elif isinstance(model, Mapping):
+        entry = {"family": "ensemble", **model}
+    else:
+        entry = {"family": "classifier", **describe_estimator(model)}
+    # HistGradientBoostingClassifier is named hist_gradient_boosting_classifier.
+    last = str(entry.get("class", entry["family"])).rpartition(".")[2]
+    return Recipe.parse(name or to_snake(last), entry)
 
 
-def _cohort(visits: AnyVisits, reading: dict[str, Any]) -> Cohort:
+def _cohort(
+    visits: AnyVisits, derived: Mapping[str, str] | None, reading: dict[str, Any]
+) -> Cohort:
     """With a digest of its table, which is all that the lineage can say about the data."""
     if isinstance(visits, Cohort) and not reading:
         cohort = visits
@@ -121,7 +143,8 @@ def _cohort(visits: AnyVisits, reading: dict[str, Any]) -> Cohort:
         require_inputs(path_of(found.source), found.description)
         cohort = found.description.cohort
     rows = pd.util.hash_pandas_object(cohort.visits, index=False).to_numpy()
-    return replace(cohort, provenance={"digest": sha256(rows.tobytes()).hexdigest()})
+    cohort = replace(cohort, provenance={"digest": sha256(rows.tobytes()).hexdigest()})
+    return with_derived(cohort, CohortSettings.parse({"derived": derived or {}}, "options").derived)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from pydantic import field_validator
 from trajecta.api.display import Summarised
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError, first_few
+from trajecta.inference.forecast import ForecastModel
+from trajecta.inference.risk import RiskModel
 from trajecta.reading import Description, describe_source, read_for_model
 from trajecta.reading.source import Source
 
@@ -87,7 +89,9 @@ def read(visits: AnyVisits, **options: Any) -> Visits:
     return Visits(source, options, describe_source(source, **options))
 
 
-def cohort_for(model: Any, visits: AnyVisits, options: dict[str, Any]) -> Description:
+def read_as_trained(
+    model: RiskModel | ForecastModel, visits: AnyVisits, options: dict[str, Any]
+) -> Description:
     """The visits with the measures, covariates and stages of a risk model or a forecaster."""
     if settled := sorted(options.keys() & _Reading.model_fields.keys() - _OF_THE_FILE):
         raise UserError(f"Leave out {', '.join(settled)}: a model reads what it was trained on.")

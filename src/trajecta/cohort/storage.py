@@ -27,7 +27,8 @@ def save_cohort(cohort: Cohort, folder: Path) -> None:
     if cohort.genotypes:
         np.save(folder / GENOTYPES, cohort.genotypes.counts)
         written.append(GENOTYPES)
-    digest = sha256(json.dumps([cohort.stages, cohort.event_stage, cohort.covariates]).encode())
+    declared = cohort.stages, cohort.event_stage, cohort.covariates, cohort.derived
+    digest = sha256(json.dumps(declared).encode())
     for name in written:
         with (folder / name).open("rb") as file:
             digest.update(file_digest(file, "sha256").digest())
@@ -38,6 +39,7 @@ def save_cohort(cohort: Cohort, folder: Path) -> None:
         "stages": cohort.stages,
         "event_stage": cohort.event_stage,
         "covariates": cohort.covariates,
+        "derived": cohort.derived,
         "snps": cohort.genotypes and cohort.genotypes.snps,
         "flow": [asdict(step) for step in cohort.flow],
         "provenance": cohort.provenance | {"digest": digest.hexdigest()},
@@ -59,7 +61,8 @@ def load_cohort(folder: Path) -> Cohort:
         genotypes=Genotypes(tuple(snps), np.load(folder / GENOTYPES)) if snps else None,
         flow=tuple(FlowStep(**step) for step in description["flow"]),
         provenance=description["provenance"],
-        stages=tuple(description.get("stages", STAGES)),  # format 1 has none of these three
+        stages=tuple(description.get("stages", STAGES)),  # format 1 has none of these four
         event_stage=description.get("event_stage"),
         covariates=tuple(description.get("covariates", ())),
+        derived=description.get("derived", {}),
     )

@@ -65,6 +65,7 @@ class Cohort:
     stages: tuple[str, ...] = STAGES  # the study's own, from the mildest
     event_stage: str | None = None  # None: the last of the stages
     covariates: tuple[str, ...] = ()
+    derived: dict[str, str] = field(default_factory=dict)  # formulas by name; not in `visits`
 
     @property
     def measures(self) -> tuple[str, ...]:

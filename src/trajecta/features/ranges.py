@@ -97,6 +97,8 @@ def _summary(name: str, values: Floats) -> tuple[float, ...]:
     lowest, highest = possible_range(name) or (-np.inf, np.inf)
     if not len(values):
         return lowest, highest, lowest, highest, 0, np.nan, np.nan
+    if name == "education" and values.max() <= 1:  # a diploma, so a number of years is a mistake
+        highest = 1.0
     low, high = np.quantile(values, [0.001, 0.999])
     margin, smallest = 0.1 * (high - low), 0.0
     if np.isinf(highest) and high > low:

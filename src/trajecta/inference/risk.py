@@ -85,11 +85,12 @@ class RiskModel:
             self.members[name] = Member(encoder, session, session.get_outputs()[0].name, weight)
         wanted = {name for member in self.members.values() for name in member.encoder.measures}
         self.preparation = from_npz(Preparation, bundle.files[PREPARATION]).restricted_to(wanted)
-        self.measures = self.preparation.measures
+        self.measures = self.preparation.inputs  # as recorded; any derived ones come from these
+        self.derived = {n: text for n, text in self.preparation.derived.items() if n in wanted}
         numbers = tuple(name for name, kind in self.covariates.items() if kind == "number")
         ranges = from_npz(InputRanges, bundle.files[RANGES])
         self.ranges = ranges.restricted_to(self.measures + numbers)
-        self.screen = Screen(manifest.name, contract, self.preparation, self.ranges)
+        self.screen = Screen(manifest.name, contract, self.preparation, self.ranges, wanted)
         self._calibration = contract["calibration"] and Calibration(**contract["calibration"])
 
         described = contract.get("curves", {"edges": [], "death": False})

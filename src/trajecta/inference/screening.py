@@ -25,25 +25,34 @@ class Screening:
 
 
 class Screen:
-    """One model's checks of its input."""
+    """One model's checks of its input. `read` names the prepared measures that reach it."""
 
     def __init__(
-        self, name: str, contract: dict[str, Any], preparation: Preparation, ranges: InputRanges
+        self,
+        name: str,
+        contract: dict[str, Any],
+        preparation: Preparation,
+        ranges: InputRanges,
+        read: set[str] | None = None,
     ) -> None:
         self._name, self._preparation, self._ranges = name, preparation, ranges
         self._covariates: dict[str, str] = contract.get("study_covariates", {})
         self._stages: tuple[str, ...] = tuple(contract.get("stages", STAGES))
         self._task = contract["task"]
         limits = contract.get("max_value_years")  # which a bundle of format 1 does not know
-        measures = preparation.measures
+        measures = preparation.inputs
         self._fresh = np.array([np.inf if own == HEAD_SIZE else FRESH_YEARS for own in measures])
         self._usable = np.maximum(
             [limits[own] if limits else np.inf for own in measures], self._fresh
         )
+        self._is_read = np.array([read is None or own in read for own in preparation.measures])
+        self._sources = np.array(
+            [np.isin(measures, [*preparation.sources(own)]) for own in preparation.derived]
+        )
 
     def __call__(self, histories: Histories, points: Ints) -> Screening:
         """Judge each point by the visits up to it. Impossible input is refused, never scored."""
-        measures, ranges = self._preparation.measures, self._ranges
+        measures, ranges = self._preparation.inputs, self._ranges
         if measures and not any(name in histories.measures for name in measures):
             raise UserError(
                 f"None of the measures of {self._name} is in the input. "
@@ -66,6 +75,9 @@ class Screen:
 
         age, (youngest, oldest) = histories.age[points], ranges.usual[:, 0]
         has_input = (own <= self._usable).any(axis=1) if measures else has_covariate
+        if self._preparation.formulas:
+            usable = own <= self._usable, self._flag_derived(histories, points, too_old, flags)
+            has_input = (np.hstack(usable) & self._is_read).any(axis=1)
         reasons = {
             "no recent value of any input that the model reads": ~has_input,
             "the age is far outside the training ages": (age < youngest - AGE_MARGIN)
@@ -78,6 +90,20 @@ class Screen:
             for point in found.nonzero()[0]:
                 flags[point].insert(0, f"{NO_RESULT}: {reason}")
         return Screening(flags, withheld, too_old)
+
+    def _flag_derived(
+        self, histories: Histories, points: Ints, too_old: Mask, flags: list[list[str]]
+    ) -> Mask:
+        """Returns, for each point, which derived measures have a value that can be used."""
+        names = tuple(self._preparation.derived)
+        values, undefined = self._preparation.derive(histories)
+        years = _years_since(np.hstack([~np.isnan(values), undefined]), histories, points)
+        known, undefined = np.hsplit(years >= 0, 2)
+        is_read = self._is_read[-len(names) :]
+        _add(flags, "undefined at a visit, and left out there", undefined & is_read, names)
+        _add(flags, "missing derived measure", ~known & ~undefined & is_read, names)
+        usable: Mask = known & ~(too_old @ self._sources.T)
+        return usable
 
     def _flag_scanners(self, histories: Histories, points: Ints, flags: list[list[str]]) -> None:
         known = self._preparation.scanners

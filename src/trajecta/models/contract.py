@@ -1,7 +1,8 @@
 """What every model family takes and gives.
 
-A family is a module of this package with a `Settings` class (an `Options`) and a function
-`fit(training, settings, seed) -> Trained`. A line under `models:` in the parameters enters it.
+A family is a module with a `Settings` class (an `Options`) and a function
+`fit(training, settings, seed) -> Trained`. It lies in this package or in a workspace's families/.
+A line under `models:` in the parameters enters it.
 """
 
 from dataclasses import dataclass, field, replace
@@ -71,6 +72,13 @@ class TrainingSet:
         which, labels = np.nonzero(kept)
         weights = np.maximum(shares[kept], MIN_SHARE)
         return replace(self.take(which), chances=np.eye(self.classes)[labels], weights=weights)
+
+    def with_drawn_outcomes(self, seed: int) -> "TrainingSet":
+        """For a classifier that takes no weights: one outcome a point, drawn by its chances."""
+        draws = np.random.default_rng(seed).random((2, len(self.points)))
+        labels = (draws[0, :, None] > self.chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+        drawn = replace(self, chances=np.eye(self.classes)[labels], weights=np.ones(len(labels)))
+        return drawn.take(draws[1] * self.weights.max() < self.weights)
 
     def at_most(self, count: int, seed: int) -> "TrainingSet":
         """A random `count` of the points if there are more, with just their people's histories."""

@@ -26,6 +26,23 @@ class GraphBuilder:
         self.graph.node.append(helper.make_node(operation, names, [result], **attributes))
         return result
 
+    def add_trees(
+        self, source: str, nodes: list[tuple[Any, ...]], leaves: list[tuple[Any, ...]], outputs: int
+    ) -> str:
+        """(points, outputs) the sums of the leaves that each row of `source` reaches.
+
+        A node is (tree, node, mode, feature, threshold, node if true, node if false, whether a
+        missing value counts as true), and a leaf (tree, node, output, value).
+        """
+        of_nodes = "treeids nodeids modes featureids values truenodeids falsenodeids"
+        names = [f"nodes_{name}" for name in (*of_nodes.split(), "missing_value_tracks_true")]
+        names += [f"target_{name}" for name in ("treeids", "nodeids", "ids", "weights")]
+        columns = [*zip(*nodes, strict=True), *zip(*leaves, strict=True)]
+        attributes = dict(zip(names, columns, strict=True))
+        return self.add(
+            "TreeEnsembleRegressor", source, domain="ai.onnx.ml", n_targets=outputs, **attributes
+        )
+
     @contextmanager
     def in_double(self, source: str) -> Iterator[str]:
         """Yield `source` in double precision, which constants take too until the block ends."""

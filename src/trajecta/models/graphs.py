@@ -1,16 +1,20 @@
 """Fitted classifiers as one soft-voting ONNX graph."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from functools import partial, reduce
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, compose, helper
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, NuSVC
 
 from trajecta.models.calibration import MIN_PROBABILITY, Calibration
 from trajecta.models.contract import OUTPUT
@@ -20,7 +24,7 @@ from trajecta.models.graph_builder import OPSETS, GraphBuilder
 def voting_graph(members: Sequence[Any], calibration: Calibration | None) -> ModelProto:
     """From `features` to the members' mean probabilities, calibrated if asked."""
     graph = GraphBuilder(members[0].n_features_in_)
-    result = graph.add("Mean", *(_add_member(graph, member) for member in members))
+    result = graph.add("Mean", *(add_classifier(graph, "features", member) for member in members))
     if calibration:
         logs = graph.add("Log", graph.add("Max", result, MIN_PROBABILITY))
         scaled = graph.add("Mul", logs, calibration.slope)
@@ -28,41 +32,84 @@ def voting_graph(members: Sequence[Any], calibration: Calibration | None) -> Mod
     return graph.finish(result, OUTPUT, (len(members[0].classes_),))
 
 
-def _add_member(graph: GraphBuilder, member: Any) -> str:
-    source = "features"
+def add_classifier(graph: GraphBuilder, source: str, member: Any) -> str:
+    """(points, classes) the probabilities that `member` gives for the float32 table `source`."""
     if hasattr(member, "add_to"):
         return str(member.add_to(graph))
-    if isinstance(member, Pipeline):  # random kernel features, which skl2onnx cannot convert
-        kernel, member = member
-        waves = graph.add("Gemm", source, kernel.random_weights_, kernel.random_offset_)
-        source = graph.add("Mul", graph.add("Cos", waves), np.sqrt(2 / kernel.n_components))
-    if isinstance(member, LogisticRegression):  # which spares importing skl2onnx
+    if isinstance(member, Pipeline):
+        return add_classifier(graph, add_transformer(graph, source, member[:-1]), member[-1])
+    # This spares importing skl2onnx, whose discriminant analysis is also wrong for two classes.
+    if isinstance(member, LogisticRegression | LinearDiscriminantAnalysis):
         rows = np.column_stack([member.coef_, member.intercept_])
         rows = np.vstack([0 * rows, rows]) if len(rows) == 1 else rows
         return graph.add("Softmax", graph.add("Gemm", source, rows[:, :-1].T, rows[:, -1]))
-    if isinstance(member, CalibratedClassifierCV) and isinstance(member.estimator, SVC):
+    if isinstance(member, HistGradientBoostingClassifier):
+        return _add_histogram_boosting(graph, source, member)
+    if isinstance(member, CalibratedClassifierCV) and _is_one_sigmoid_svm(member):
         with graph.in_double(source) as features:
             vote = _add_support_vectors(graph, features, *member.calibrated_classifiers_)
         return graph.single(vote)
-    return _add_converted(graph, source, member)
+    options: dict[str, object] = {"zipmap": False}
+    if not isinstance(member, KNeighborsClassifier):
+        return graph.single(_add_converted(graph, source, member, options)[1])
+    if member.effective_metric_ == "euclidean":
+        options["optim"] = "cdist"
+    with graph.in_double(source) as features:  # or near-equal distances would pick other neighbours
+        return graph.single(_add_converted(graph, features, member, options)[1])
 
 
-def _add_converted(graph: GraphBuilder, source: str, member: Any) -> str:
+def add_transformer(graph: GraphBuilder, source: str, step: Any) -> str:
+    """What `step.transform` gives for `source`, which has the graph's current precision."""
+    if isinstance(step, Pipeline):
+        return reduce(partial(add_transformer, graph), (own for _, own in step.steps), source)
+    if step in (None, "passthrough"):
+        return source
+    if isinstance(step, RBFSampler):  # which skl2onnx cannot convert
+        waves = graph.add("Gemm", source, step.random_weights_, step.random_offset_)
+        return graph.add("Mul", graph.add("Cos", waves), np.sqrt(2 / step.n_components))
+    return _add_converted(graph, source, step, {})[0]
+
+
+def _add_converted(
+    graph: GraphBuilder, source: str, estimator: Any, options: dict[str, object]
+) -> list[str]:
+    """The outputs of skl2onnx's graph for `estimator`."""
     from skl2onnx import to_onnx
 
-    # In single precision, near-equal distances would pick other neighbours.
-    nearest = isinstance(member, KNeighborsClassifier)
-    sample = np.zeros((1, member.n_features_in_), np.float64 if nearest else np.float32)
-    options: dict[str, object] = {"zipmap": False}
-    if nearest and member.metric == "euclidean":
-        options["optim"] = "cdist"
-    converted = to_onnx(member, sample, options={id(member): options}, target_opset=OPSETS)
-    cast = graph.add("Cast", source, to=helper.np_dtype_to_tensor_dtype(sample.dtype))
-    part = compose.add_prefix_graph(converted.graph, f"{cast}_")
+    sample = np.zeros((1, estimator.n_features_in_), graph.precision)
+    converted = to_onnx(estimator, sample, options={id(estimator): options}, target_opset=OPSETS)
+    part = compose.add_prefix_graph(converted.graph, f"part_{len(graph.graph.node)}_")
     graph.graph.initializer.extend(part.initializer)
-    graph.graph.node.append(helper.make_node("Identity", [cast], [part.input[0].name]))
+    graph.graph.node.append(helper.make_node("Identity", [source], [part.input[0].name]))
     graph.graph.node.extend(part.node)
-    return graph.single(part.output[1].name)
+    return [output.name for output in part.output]
+
+
+def _add_histogram_boosting(graph: GraphBuilder, source: str, model: Any) -> str:
+    """Its thresholds are doubles. Rounded down, they part float32 values in just the same way."""
+    nodes: list[tuple[Any, ...]] = []
+    leaves: list[tuple[Any, ...]] = []
+    classes, each = len(model.classes_), model.n_trees_per_iteration_
+    for number, tree in enumerate(chain.from_iterable(model._predictors)):
+        exact = tree.nodes["num_threshold"]
+        limits = exact.astype(np.float32)
+        limits = np.where(limits > exact, np.nextafter(limits, np.float32("-inf")), limits)
+        fields = tree.nodes[["is_leaf", "value", "feature_idx", "left", "right"]].tolist()
+        for node, (is_leaf, value, feature, left, right) in enumerate(fields):
+            mode = "LEAF" if is_leaf else "BRANCH_LEQ"
+            nodes.append((number, node, mode, feature, float(limits[node]), left, right, 0))
+            if is_leaf:
+                leaves.append((number, node, number % each, value))
+    sums = graph.add_trees(source, nodes, leaves, each)
+    logits = np.eye(classes)[-each:]  # of two classes, only the second has trees
+    return graph.add(
+        "Softmax", graph.add("Gemm", sums, logits, model._baseline_prediction @ logits)
+    )
+
+
+def _is_one_sigmoid_svm(member: Any) -> bool:
+    is_single = len(member.calibrated_classifiers_) == 1 and member.method == "sigmoid"
+    return is_single and isinstance(member.estimator, SVC | NuSVC)
 
 
 def _add_support_vectors(graph: GraphBuilder, features: str, calibrated: Any) -> str:

@@ -128,11 +128,4 @@ def add_trees(graph: "GraphBuilder", source: str, booster: xgboost.Booster, outp
                 nodes.append(
                     (number, node, "BRANCH_LT", feature, float(value), left, right, missing)
                 )
-    of_nodes = "treeids nodeids modes featureids values truenodeids falsenodeids"
-    names = [f"nodes_{name}" for name in (*of_nodes.split(), "missing_value_tracks_true")]
-    names += [f"target_{name}" for name in ("treeids", "nodeids", "ids", "weights")]
-    columns = [*zip(*nodes, strict=True), *zip(*leaves, strict=True)]
-    attributes = dict(zip(names, columns, strict=True))
-    return graph.add(
-        "TreeEnsembleRegressor", source, domain="ai.onnx.ml", n_targets=outputs, **attributes
-    )
+    return graph.add_trees(source, nodes, leaves, outputs)

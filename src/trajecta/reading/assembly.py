@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from trajecta.cohort.derived import with_derived
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.table import Cohort
 from trajecta.options import Options
@@ -15,6 +16,7 @@ from trajecta.reading.source import Source
 class CohortSettings(Options):
     sources: tuple[Source, ...] = ()
     simulator: SimulatorSettings = SimulatorSettings()
+    derived: dict[str, str] = {}  # noqa: RUF012  (formulas, by the measure's name)
 
     @model_validator(mode="after")
     def _files_are_versioned(self) -> Self:
@@ -28,5 +30,5 @@ class CohortSettings(Options):
 
     def assemble(self, raw_files: Path) -> Cohort:
         if self.sources:
-            return read_cohort(self.sources, raw_files)
-        return simulate_cohort(self.simulator)
+            return with_derived(read_cohort(self.sources, raw_files), self.derived)
+        return with_derived(simulate_cohort(self.simulator), self.derived)

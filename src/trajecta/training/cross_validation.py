@@ -102,6 +102,7 @@ def _manifest(study: Study, recipe: Recipe) -> Manifest:
     kinds = {name: cohort.visits[name].dtype.kind for name in cohort.covariates}
     contract = {
         "model": recipe.name,
+        "description": recipe.description,
         "task": study.task.model_dump(mode="json"),
         "classes": list(study.points.classes),
         "stages": list(cohort.stages),
@@ -118,6 +119,10 @@ def _manifest(study: Study, recipe: Recipe) -> Manifest:
         simulated=cohort.simulated,
         lineage={
             "study": cohort.study,
+            "trained_on": {
+                "people": len(np.unique(study.train.person)),
+                "visits": len(study.train),
+            },
             "cohort": {
                 key: value for key, value in cohort.provenance.items() if key != "parameters"
             },

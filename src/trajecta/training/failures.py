@@ -26,8 +26,12 @@ def attempt(work: Callable[[], Result]) -> Result | Failure:
     except UserError as error:
         return Failure(str(error))
     except Exception as error:
-        # Libraries print the offending array last, and it may hold patients' values.
-        summary = str(error).partition("\n")[0].partition("[")[0][:MAX_REASON_LENGTH]
         place = extract_tb(error.__traceback__)[-1]
         where = f"{Path(place.filename).name}, line {place.lineno}"
-        return Failure(f"{type(error).__name__} in {where}: {summary}")
+        return Failure(f"{type(error).__name__} in {where}: {summary_of(error)}")
+
+
+def summary_of(error: Exception) -> str:
+    """Libraries print the offending array last, and it may hold patients' values."""
+    text = str(error).removeprefix("[ONNXRuntimeError] : ").strip()
+    return text.partition("\n")[0].partition("[")[0][:MAX_REASON_LENGTH]

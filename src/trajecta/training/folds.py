@@ -43,13 +43,18 @@ class Fold:
         return TrainingSet(self.preparation.apply(own), rows, *known)
 
 
-def fit_fold(histories: Histories, points: Points, unread: tuple[str, ...]) -> Fold:
+def fit_fold(
+    histories: Histories,
+    points: Points,
+    unread: tuple[str, ...],
+    derived: dict[str, str] | None = None,
+) -> Fold:
     """From the people of `points`. Models will not see the `unread` covariates."""
     # With one thread, sums are rounded alike on every machine and in every worker.
     with threadpool_limits(1):
         last = points.last_of_each_person().rows
         own = histories.up_to(last[:: len(last) // MAX_TRAJECTORY_PEOPLE + 1])
-        preparation = Preparation.fit(own, unread)
+        preparation = Preparation.fit(own, unread, derived)
         own = preparation.apply(own)
         model = MixedModel(own.age, own.offsets, "numba")
         columns = zip(own.measures, own.values.T, strict=True)

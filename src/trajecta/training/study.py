@@ -102,7 +102,9 @@ class Study:
         histories, train = self.cohort.histories, self.points.take(self.in_training)
         shared = histories, self._visits, self.edges, stage_indicators(self.cohort.stages)
         parts = [*(train.take(~held) for _, held in self.held_out), train]
-        return [partial(_fit_fold, part, self.unread, *shared) for part in parts]
+        return [
+            partial(_fit_fold, part, self.unread, self.cohort.derived, *shared) for part in parts
+        ]
 
     def completion(self, fold: Fold) -> Completion | None:
         """For a risk, of all the points, by the reference of `fold`."""
@@ -239,12 +241,13 @@ def with_outcomes(cohort: Cohort, *models: RiskModel) -> Study:
 def _fit_fold(
     points: Points,
     unread: tuple[str, ...],
+    derived: dict[str, str],
     histories: Histories,
     visits: Points | None,
     edges: Floats | None,
     indicators: tuple[str, ...],
 ) -> Fold:
-    fold = fit_fold(histories, points, unread)
+    fold = fit_fold(histories, points, unread, derived)
     if visits is None or edges is None:
         return fold
     seen = np.isin(visits.person, points.person)
