@@ -73,9 +73,13 @@ class DataVersions:
             for file in (path.absolute(), *path.absolute().rglob("*")):
                 self._repo.state.hashes.delete(str(file))
 
+    def track(self, path: Path) -> None:
+        """Version a file or folder as `dvc add` does."""
+        self._repo.add(str(path))
+
     def share(self, file: Path) -> None:
         """Track a file, and put it where teammates get the data."""
-        self._repo.add(str(file))
+        self.track(file)
         with suppress(NoRemoteError):
             self._repo.cloud.push([HashInfo("md5", self.hash_of(file))])
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from trajecta.locations import CATALOG
 
 RAW, COHORT = "raw_files", "cohort"
+SITE = "site_data"  # what a model was recalibrated on; no part of the catalog
 # What a risk model is made from, in order.
 UPSTREAM = (RAW, COHORT, "candidates", "leaderboards")
 MEMORY_STAGES = {"tournament": "memory", "equivalence": "equivalence"}  # by kind of bundle

@@ -124,6 +124,8 @@ def _register(
         }
         alias = _alias_for(ledger.models.get(name, Model()), bundle) if nominate else None
         reason = "made by a pipeline run" if nominate else "registered from a folder"
+        if recalibration := manifest.lineage.get("recalibration"):
+            alias, reason = CHALLENGER, f"recalibrated from {recalibration['parent']['ref']}"
         return Event("register", reason, name, number, alias, details)
 
     registry.append(registration)
