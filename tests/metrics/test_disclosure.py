@@ -10,7 +10,8 @@ from trajecta.metrics.disclosure import pool_groups, rarest_outcome, withheld
 from trajecta.metrics.subgroups import break_down
 from trajecta.report.assessments import internal_assessment
 from trajecta.report.courses import average_courses
-from trajecta.report.participants import cohort_table, outcome_table
+from trajecta.report.flow import count_outcomes
+from trajecta.report.participants import cohort_table
 
 SMALLEST = 10
 
@@ -65,8 +66,8 @@ def test_a_rare_trait_or_measure_is_not_described(study):
     visits = cohort.visits[["subject", "age", "diagnosis", "mmse"]].assign(**traits)
     cohort = replace(cohort, visits=visits)
     table = cohort_table(cohort, [study.train, study.test], ("tau", "mmse"), SMALLEST)
-    assert table["Women"] == table["tau"] == ["withheld", "withheld"]
-    assert "withheld" not in table["mmse"]
+    assert table["Women"] == table["Total tau in CSF"] == ["withheld", "withheld"]
+    assert "withheld" not in table["Mini-Mental State Examination (mmse)"]
     courses = average_courses(cohort.histories, study.points, ("tau", "mmse"), SMALLEST)
     assert tuple(courses.by_measure) == courses.image_rows == ("mmse",)
 
@@ -80,8 +81,44 @@ def test_a_group_that_nobody_follows_to_the_horizon_is_not_judged_on_its_deaths(
 
 
 def test_a_few_deaths_are_pooled_with_those_who_did_not_convert(study):
+    def rows(smallest):
+        counts = count_outcomes(study.task, [study.train], smallest)
+        return {name: int(cells[0].replace(",", "")) for name, _, cells in counts.rows[:-1]}
+
     died = len(set(study.train.person[study.train.died_first]))
-    assert outcome_table(study.cohort, [study.train], died)["died first"][0].startswith(f"{died} (")
-    pooled = outcome_table(study.cohort, [study.train], died + 1)
-    assert "died first" not in pooled
-    assert pooled["not converted, or died first"][0].endswith(f"({(study.train.label == 0).sum()})")
+    assert rows(died)["Died undiagnosed"] == study.train.died_first.sum()
+    pooled = rows(died + 1)
+    assert "Died undiagnosed" not in pooled
+    assert pooled["Not converted, or died"] == (study.train.label == 0).sum()
+
+
+def test_a_few_missing_values_read_as_neither_none_nor_their_number(study):
+    cohort, few = study.cohort, np.unique(study.train.person)[:3]
+    score = np.where(np.isin(cohort.histories.person, few), np.nan, cohort.histories.age)
+    cohort = replace(cohort, visits=cohort.visits[["subject", "age"]].assign(score=score))
+    train, test = cohort_table(cohort, [study.train, study.test], ("score",), SMALLEST)["score"]
+    assert train.endswith("; under 10 missing")
+    assert "missing" not in test
+
+
+def test_a_rare_level_of_a_covariate_is_pooled_and_not_named(study):
+    person, few = study.cohort.histories.person, np.unique(study.train.person)[:3]
+    work = np.where(np.isin(person, few), "astronaut", np.array(["a", "b", "c", "c"])[person % 4])
+    visits = study.cohort.visits[["subject", "age"]].assign(work=work)
+    cohort = replace(study.cohort, visits=visits, covariates=("work",))
+    table = cohort_table(cohort, [study.train], (), SMALLEST)
+    shares = {name: int(cell[:-1]) for name, (cell,) in table.items() if name.startswith("work")}
+    assert list(shares) == ["work: a", "work: b", "work: all others"]
+    assert abs(sum(shares.values()) - 100) <= 1
+
+
+def test_event_counts_are_withheld_where_a_group_has_few_people_without_one(study, leaderboard):
+    everyone = internal_assessment(study, leaderboard, SMALLEST).everyone
+    points, person = everyone.points, study.cohort.histories.person
+    converters = np.unique(points.person[points.evidence == 1])
+    late = np.intersect1d(converters, points.person[points.label == 0])[:15]
+    chosen = [*late, *np.setdiff1d(points.person, converters)[:2]]
+    site = np.where(np.isin(person, chosen), "clinic", "town")
+    cohort = replace(study.cohort, visits=study.cohort.visits.assign(site=site))
+    groups = break_down(cohort, everyone, SMALLEST, resamples=20)["site"].groups
+    assert [(g.name, g.converters) for g in groups] == [("clinic", None), ("town", None)]

@@ -28,6 +28,17 @@ def rarest_outcome(points: Points, group: Ints | None = None) -> Ints:
     return counts
 
 
+def is_small(people: int, smallest: int) -> bool:
+    return 0 < people < smallest
+
+
+def count_converters(points: Points, smallest: int) -> int | None:
+    """The people who were seen to have the last outcome, or None if they or the rest are few."""
+    converters = count_people(points.person[points.evidence == len(points.classes) - 1])
+    rest = count_people(points.person) - converters
+    return None if is_small(converters, smallest) or is_small(rest, smallest) else converters
+
+
 def withheld(people: Sequence[int], smallest: int) -> Mask:
     """Which parts of a published total to hide: the small ones, and the largest to cover them."""
     counts = np.array(people)

@@ -1,24 +1,29 @@
-"""Permutation importance: how much worse a model does when an input is someone else's."""
+"""Permutation importance: how far a prediction moves when an input is someone else's.
+
+It needs no outcomes, so it can use everyone, and it is far steadier than a loss in accuracy.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajecta.arrays import Floats, Ints
+from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.genotypes import Genotypes
 from trajecta.cohort.histories import LEVEL_MARK, Histories, carry_forward
-from trajecta.cohort.measures import is_imaging
 from trajecta.cohort.points import Points
 from trajecta.features.scaling import moments, standardised
+from trajecta.inference.batches import BATCH
 from trajecta.inference.risk import RiskModel
-from trajecta.metrics.resampling import Interval, intervals
-from trajecta.metrics.scores import squared_errors, weighted_mean
+from trajecta.metrics.resampling import Interval, count_people, intervals
+from trajecta.metrics.scores import weighted_mean
 
-MAX_POINTS = 500
-MAX_SINGLE = 16
-MAX_SHUFFLES = 5
-PREDICTIONS = 24_000  # in all, for a model that is cheap to run
+MAX_MEASURES = 12  # that are swapped one at a time
+MAX_SCREENED = 128  # measures from which those are chosen, on SCREENING_VISITS visits each
+SCREENING_VISITS = 32
+MIN_VISITS, MAX_VISITS = 500, 1500
+PREDICTIONS = 15_000  # in all, for a model that is cheap to run
 IMAGE_COST = 2  # a network that reads images, against such a model
+AGE, GENOTYPES = "age", "all genotypes"
 COVARIATE_NAMES = {"male": "sex"} | dict.fromkeys(
     ("mci", "dementia", "diagnosis"), "current diagnosis"
 )
@@ -26,77 +31,111 @@ COVARIATE_NAMES = {"male": "sex"} | dict.fromkeys(
 
 @dataclass(frozen=True)
 class Importance:
-    rise: dict[str, Interval]  # of the Brier score, by input, largest first
-    points: int
-    shuffles: int
+    """A move is the mean absolute change in the risk. Among several diagnoses, it is the share of
+    the probability that changes hands."""
 
-
-@dataclass(frozen=True)
-class _Input:
-    """What is shuffled together."""
-
-    measures: tuple[str, ...] = ()
-    covariates: tuple[int, ...] = ()
-    age: bool = False
-    genotypes: bool = False
+    moves: dict[str, Interval]  # by input, largest first
+    other_measures: int  # how many were not swapped alone
+    others_together: Interval | None
+    people: int
+    visits: int
 
 
 def permutation_importance(
     model: RiskModel, histories: Histories, points: Points, resamples: int
 ) -> Importance:
-    rng = np.random.default_rng(0)
-    points = points.take(np.sort(rng.permutation(len(points))[:MAX_POINTS]))
-    known = points.weights > 0
-    own = histories.up_to(points.rows[known]).with_measures(model.measures)
-    own = own.with_covariates(model.preparation.covariates)
-    chances, intact = points.chances[known], model.probabilities(own, own.latest)
-    inputs = _inputs(model, own, intact[:, -1])
+    """At a seeded sample of `points`, giving each input the history of another point's."""
     cost = IMAGE_COST if "image" in model.bundle.manifest.contract["encoders"].values() else 1
-    shuffles = int(np.clip(PREDICTIONS // (cost * len(inputs) * len(chances)), 1, MAX_SHUFFLES))
+    swaps = min(len(model.measures), MAX_MEASURES + 1) + len(model.preparation.covariates) + 1
+    count = np.clip(PREDICTIONS // (cost * swaps), MIN_VISITS, MAX_VISITS)
+    rng = np.random.default_rng(0)
+    points = points.take(rng.permutation(len(points))[:count])
+    own = histories.with_measures(model.measures).up_to(points.rows)
+    own = own.with_covariates(model.preparation.covariates)
+    swapping = _Swapping(model, own, model.probabilities(own, own.latest))
 
-    rises = np.zeros((len(points), len(inputs)))
-    for _ in range(shuffles):
-        donors = rng.permutation(len(chances))
-        for column, shuffled in enumerate(inputs.values()):
-            probabilities = model.probabilities(_borrowed(own, shuffled, donors), own.latest)
-            rise = squared_errors(probabilities, chances) - squared_errors(intact, chances)
-            rises[known, column] += rise / shuffles
-    found = intervals(points, lambda which, w: {"": weighted_mean(rises[which], w)}, resamples)
-    by_input = sorted(zip(inputs, found[""].T, strict=True), key=lambda pair: -pair[1][0])
-    return Importance(dict(by_input), len(chances), shuffles)
+    alone = _strongest_measures(swapping, SCREENING_VISITS // cost)
+    names = [*alone, *_other_inputs(model, own)]
+    rest = [name for name in model.measures if name not in alone]
+    groups = [*([name] for name in names), *([rest] if rest else [])]
+    # A small cohort has its inputs swapped several times, with other partners.
+    partners = range(1, 1 + min(count // len(points), len(points) - 1))
+    moved = np.mean([swapping.moves(groups, len(points), step) for step in partners], axis=0).T
+
+    # No outcome is involved, so nothing was filled in and the intervals need no widening.
+    plain = replace(points, chances=np.zeros_like(points.chances), weights=np.ones(len(points)))
+    found = intervals(plain, lambda which, w: {"": weighted_mean(moved[which], w)}, resamples)[""].T
+    moves = dict(sorted(zip(names, found, strict=False), key=lambda pair: -pair[1][0]))
+    together = found[-1] if rest else None
+    return Importance(moves, len(rest), together, count_people(points.person), len(points))
 
 
-def _inputs(model: RiskModel, histories: Histories, risk: Floats) -> dict[str, _Input]:
-    """The measures that follow the risk most closely stand alone, and the rest go together."""
-    latest = carry_forward(histories.values, histories.offsets)[histories.latest]
+@dataclass(frozen=True)
+class _Swapping:
+    model: RiskModel
+    histories: Histories  # one for each point, in random order
+    intact: Floats  # (points, classes)
+
+    def moves(self, groups: list[list[str]], points: int, step: int = 1) -> Floats:
+        """(groups, points) at the first points, with each group of inputs taken in turn from the
+        point that is `step` further on."""
+        own = self.histories
+        columns = [*own.measures, *map(_input_name, own.covariate_names), AGE, GENOTYPES]
+        swapped = np.array([np.isin(columns, group) for group in groups])
+        moves = np.empty(len(groups) * points)
+        for start in range(0, len(moves), BATCH):
+            group, point = np.divmod(np.arange(start, min(start + BATCH, len(moves))), points)
+            mixed = _mixed(own, point, (point + step) % len(self.intact), swapped[group])
+            change = self.model.probabilities(mixed, mixed.latest) - self.intact[point]
+            moves[start : start + BATCH] = np.abs(change).sum(axis=1) / 2
+        return moves.reshape(len(groups), points)
+
+
+def _strongest_measures(swapping: _Swapping, visits: int) -> list[str]:
+    """Up to MAX_MEASURES, by a short trial of those that follow the risk most closely."""
+    own, risk = swapping.histories, swapping.intact[:, -1]
+    if len(own.measures) <= MAX_MEASURES:
+        return list(own.measures)
+    latest = carry_forward(own.values, own.offsets)[own.latest]
     closeness = np.abs((risk - risk.mean()) @ standardised(latest, *moments(latest)))
-    ranked = [model.measures[c] for c in np.argsort(-closeness, kind="stable") if closeness[c] > 0]
-    ranked.sort(key=is_imaging)
-    inputs = {name: _Input((name,)) for name in ranked[:MAX_SINGLE]}
-    if rest := tuple(ranked[MAX_SINGLE:]):
-        inputs[f"the other {len(rest)} measures"] = _Input(rest)
-    for column, name in enumerate(histories.covariate_names):
-        if not np.isnan(histories.covariates[:, column]).all():
-            name = name.partition(LEVEL_MARK)[0]
-            name = COVARIATE_NAMES.get(name, name)
-            inputs[name] = _Input(covariates=(*inputs.get(name, _Input()).covariates, column))
+    tried = [own.measures[c] for c in np.argsort(-closeness, kind="stable")[:MAX_SCREENED]]
+    visits = min(visits * MAX_SCREENED // len(tried), len(risk))
+    moves = swapping.moves([[name] for name in tried], visits).mean(axis=1)
+    return [tried[c] for c in np.argsort(-moves, kind="stable")[:MAX_MEASURES]]
+
+
+def _other_inputs(model: RiskModel, histories: Histories) -> list[str]:
+    """The inputs besides measures that the model reads and these people have."""
+    recorded = ~np.isnan(histories.covariates).all(axis=0)
+    columns = zip(histories.covariate_names, recorded, strict=True)
+    names = list(dict.fromkeys(_input_name(column) for column, known in columns if known))
     if histories.genotypes and any(getattr(m.encoder, "snps", ()) for m in model.members.values()):
-        inputs["all genotypes"] = _Input(genotypes=True)
-    return inputs | {"age": _Input(age=True)}
+        names.append(GENOTYPES)
+    return [*names, AGE]
 
 
-def _borrowed(histories: Histories, shuffled: _Input, donors: Ints) -> Histories:
-    """Each history with the input of its donor, visit for visit counting back from the last."""
-    person, latest = histories.person, histories.latest
-    back = latest[person] - np.arange(len(person))
+def _input_name(covariate: str) -> str:
+    name = covariate.partition(LEVEL_MARK)[0]
+    return COVARIATE_NAMES.get(name, name)
+
+
+def _mixed(histories: Histories, people: Ints, donors: Ints, swapped: Mask) -> Histories:
+    """The histories of `people` with some of their donors' inputs, counting back from the last
+    visit. `swapped` is (people, measures + covariates + 2), the last two for age and genotypes."""
+    latest = histories.latest
+    own = histories.up_to(latest[people])
+    person, measures = own.person, len(own.measures)
+    back = own.latest[person] - np.arange(len(person))
     source = np.maximum(latest[donors][person] - back, histories.offsets[donors][person])
-    values, covariates = histories.values.copy(), histories.covariates.copy()
-    columns = [histories.measures.index(name) for name in shuffled.measures]
-    values[:, columns] = values[:, columns][source]
-    covariates[:, shuffled.covariates] = covariates[:, shuffled.covariates][source]
-    older = (histories.age[latest][donors] - histories.age[latest])[person] * shuffled.age
-    genotypes = histories.genotypes
-    if genotypes and shuffled.genotypes:
-        genotypes = Genotypes(genotypes.snps, genotypes.counts[donors])
-    age = histories.age + older
-    return replace(histories, age=age, values=values, covariates=covariates, genotypes=genotypes)
+    older = (histories.age[latest[donors]] - histories.age[latest[people]]) * swapped[:, -2]
+    genotypes, by_visit = histories.genotypes, swapped[person]
+    if genotypes:
+        counts = genotypes.counts[np.where(swapped[:, -1], donors, people)]
+        genotypes = Genotypes(genotypes.snps, counts)
+    return replace(
+        own,
+        age=own.age + older[person],
+        values=np.where(by_visit[:, :measures], histories.values[source], own.values),
+        covariates=np.where(by_visit[:, measures:-2], histories.covariates[source], own.covariates),
+        genotypes=genotypes,
+    )

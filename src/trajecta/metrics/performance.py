@@ -12,6 +12,8 @@ from trajecta.metrics.resampling import Interval, intervals
 from trajecta.metrics.scores import headline
 
 COMPARED = ("auc", "brier")
+# Widening can carry the limits of these past what is possible.
+SHARES = ("auc", "mean_risk", "observed_risk", "accuracy", "precision", "recall", "f1")
 Figures = dict[str, Interval]
 
 
@@ -58,7 +60,7 @@ def compare(
 
     by_model: dict[str, Figures] = defaultdict(dict)
     for (model, name), interval in intervals(predictions.points, statistic, resamples).items():
-        by_model[model][name] = interval
+        by_model[model][name] = interval.clip(0, 1) if name in SHARES else interval
     return dict(by_model)
 
 

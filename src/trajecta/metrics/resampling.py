@@ -40,7 +40,8 @@ def intervals(
         statistic(which[known], _weights(sample, min(step, resamples - done), rng)[:, known])
         for done in range(0, resamples, step)
     ]
-    scale = np.sqrt(count_people(sample.person) / count_people(points.person)) / _seen_share(points)
+    scale = np.sqrt(count_people(sample.person) / count_people(points.person))
+    scale /= seen_share(points.chances[:, -1], points.weights)
     found = {}
     for key, estimate in whole.items():
         spread = _limits(np.concatenate([part[key] for part in parts])) - centre[key]
@@ -67,13 +68,13 @@ def _weights(points: Points, resamples: int, rng: np.random.Generator) -> Floats
     return weights
 
 
-def _seen_share(points: Points) -> float:
+def seen_share(chances: Floats, weights: Floats) -> float:
     """The share of the outcome's variance that the chances resolve: 1 where all were seen.
 
     Resampling holds the filled-in chances fixed, though they were estimated from the seen ones.
     By the missing-information principle, that makes the spread too narrow by this factor.
     """
-    chances, weights = points.chances[:, -1], points.weights + 1e-12
+    weights = weights + 1e-12
     unresolved = np.average(chances * (1 - chances), weights=weights)
     resolved = np.average((chances - np.average(chances, weights=weights)) ** 2, weights=weights)
     return float((resolved + 1e-12) / (resolved + unresolved + 1e-12))

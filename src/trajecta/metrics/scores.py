@@ -29,14 +29,15 @@ def weighted_mean(values: Array, weights: Floats) -> Floats:
 def auc(score: Floats, case: Array, weights: Floats) -> Floats:
     """The chance that a case outranks a control, ties counting half. `case` is from 0 to 1."""
     order = np.argsort(score)
-    controls, cases = weights * (1 - case), weights * case
-    below = np.cumulative_sum(controls[..., order], axis=-1, include_initial=True)
-    outranked = sum(
-        below[..., np.searchsorted(score[order], score, side)] for side in ("left", "right")
-    )
-    itself = (cases * controls).sum(axis=-1)  # no point is its own control
-    pairs = cases.sum(axis=-1) * below[..., -1] - itself
-    return ratio(((cases * outranked).sum(axis=-1) - itself) / 2, pairs)
+    score, case, weights = score[order], np.asarray(case, float)[order], weights.take(order, -1)
+    cases = weights * case
+    controls = weights - cases
+    itself = np.vecdot(cases, controls)  # no point is its own control
+    if (ties := np.diff(score, prepend=-np.inf) == 0).any():
+        starts = np.flatnonzero(~ties)
+        cases, controls = (np.add.reduceat(own, starts, axis=-1) for own in (cases, controls))
+    outranked = np.vecdot(cases, controls.cumsum(axis=-1)) - np.vecdot(cases, controls) / 2
+    return ratio(outranked - itself / 2, cases.sum(axis=-1) * controls.sum(axis=-1) - itself)
 
 
 def squared_errors(probabilities: Floats, chances: Floats) -> Floats:

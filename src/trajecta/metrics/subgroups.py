@@ -1,13 +1,13 @@
 """Results by sex, age, site and length of history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from trajecta.arrays import Array, Floats, Ints
 from trajecta.cohort.table import Cohort
-from trajecta.metrics.disclosure import pool_groups
+from trajecta.metrics.disclosure import count_converters, pool_groups
 from trajecta.metrics.performance import Figures, Predictions, compare
 from trajecta.metrics.resampling import count_people
 
@@ -21,6 +21,8 @@ MAX_NAMED = 2
 class Subgroup:
     name: str
     people: int
+    visits: int
+    converters: int | None  # None where withheld
     by_model: dict[str, Figures]
 
 
@@ -28,6 +30,12 @@ class Subgroup:
 class Breakdown:
     groups: list[Subgroup]
     note: str  # why groups were pooled, or why there are none
+
+
+def subgroup(name: str, predictions: Predictions, smallest: int, resamples: int) -> Subgroup:
+    points = predictions.points
+    counts = count_people(points.person), len(points), count_converters(points, smallest)
+    return Subgroup(name, *counts, compare(predictions, resamples))
 
 
 def break_down(
@@ -49,7 +57,7 @@ def break_down(
         if len(names) == 1:
             found[factor] = Breakdown([], "Not recorded, or the same for everyone.")
             continue
-        note = f"Groups with under {smallest} people with an outcome are pooled."
+        note = f"Groups that lack {smallest} people with each outcome are pooled."
         if group.max() == 0:
             found[factor] = Breakdown([], f"{note} That leaves nothing to compare.")
             continue
@@ -57,7 +65,9 @@ def break_down(
         for shown in range(group.max() + 1):
             own = predictions.take(group[level] == shown)
             name = _span(names[group == shown]) if ordered else _listed(names[group == shown])
-            groups.append(Subgroup(name, count_people(own.points.person), compare(own, resamples)))
+            groups.append(subgroup(name, own, smallest, resamples))
+        if any(own.converters is None for own in groups):  # it would follow from the others
+            groups = [replace(own, converters=None) for own in groups]
         found[factor] = Breakdown(groups, note * (len(groups) < len(names)))
     return found
 

@@ -1,8 +1,11 @@
 """Choosing the people on whom models are judged: a study's own, or another cohort's."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from trajecta.arrays import Floats, Mask
+from trajecta.cohort.points import Points
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
 from trajecta.inference.risk import RiskModel
@@ -10,7 +13,7 @@ from trajecta.metrics.disclosure import rarest_outcome
 from trajecta.metrics.performance import Predictions
 from trajecta.models.risk_curves.curves import as_classes
 from trajecta.report.findings import Assessment
-from trajecta.training.leaderboard import BASELINE, Leaderboard
+from trajecta.training.leaderboard import Leaderboard
 from trajecta.training.study import Study, with_outcomes
 
 
@@ -30,12 +33,13 @@ def internal_assessment(study: Study, board: Leaderboard, smallest: int) -> Asse
     pooled = {name: np.empty_like(study.scored.chances) for name in entries}
     for name, entry in entries.items():
         pooled[name][in_training], pooled[name][~in_training] = entry.out_of_fold[0], entry.test
-    everyone = Predictions(study.scored, pooled)
+    predictions, known = Predictions(study.scored, pooled), study.scored.weights > 0
     on_test = rarest_outcome(study.test)[0] >= smallest
-    judged = ~in_training if on_test else in_training
-    drawn = {
-        name: entries[name].over_time for name in (board.champion, BASELINE) if name in entries
-    }
+    sides = {"Training": known & in_training} | ({"Test": known & ~in_training} if on_test else {})
+    judged, over_time = sides["Test" if on_test else "Training"], {}
+    if study.task.gives_risk:
+        risks = entries[board.champion].over_time
+        over_time = _over_time(study, study.years, board.champion, risks, judged)
     return Assessment(
         study.name,
         study.task,
@@ -43,10 +47,11 @@ def internal_assessment(study: Study, board: Leaderboard, smallest: int) -> Asse
         board.champion,
         bundles,
         basis="test" if on_test else "cv",
-        judged=everyone.take(judged),
-        everyone=everyone if on_test else everyone.take(in_training),
-        parts={"Training": train} | ({"Test": study.test} if on_test else {}),
-        over_time=_over_time(study, study.years, drawn, judged) if study.task.gives_risk else {},
+        at_risk=study.scored,
+        judged=predictions.take(judged),
+        everyone=predictions.take(known if on_test else judged),
+        parts={name: study.scored.take(side) for name, side in sides.items()},
+        over_time=over_time,
         has_deaths=_has_deaths(study),
     )
 
@@ -76,26 +81,43 @@ def external_assessment(model: RiskModel, cohort: Cohort, smallest: int) -> Asse
             f"at {task.horizon_years:g} years, and the file has {rarest_outcome(points)[0]} with "
             "the rarest. Add people or follow-up, or lower --smallest-group."
         )
-    name, over_time = manifest.contract["model"], {}
-    judged = Predictions(study.scored, {name: model.probabilities(histories, points.rows)})
+    name, known, over_time = manifest.contract["model"], study.scored.weights > 0, {}
+    probabilities = model.probabilities(histories, points.rows)
+    judged = Predictions(study.scored, {name: probabilities}).take(known)
     if model.has_curves:
         years = study.years[study.years <= model.edges[-1]]
-        risks = {name: model.risks(histories, points.rows, years)}
-        over_time = _over_time(study, years, risks, np.ones(len(points), dtype=bool))
-    known = manifest.name, task, cohort, name, {name: model.bundle}
-    parts = {"Validation": study.scored}
-    return Assessment(*known, "external", judged, judged, parts, over_time, _has_deaths(study))
+        risks = model.risks(histories, points.rows, years)
+        over_time = _over_time(study, years, name, risks, known)
+    return Assessment(
+        manifest.name,
+        task,
+        cohort,
+        name,
+        {name: model.bundle},
+        basis="external",
+        at_risk=study.scored,
+        judged=judged,
+        everyone=judged,
+        parts={"Validation": judged.points},
+        over_time=over_time,
+        has_deaths=_has_deaths(study),
+    )
 
 
 def _over_time(
-    study: Study, years: Floats, risks: dict[str, Floats], judged: Mask
+    study: Study, years: Floats, model: str, risks: Floats, judged: Mask
 ) -> dict[float, Predictions]:
-    return {
-        year: Predictions(
-            study.scored_at(year), {name: as_classes(own[:, column]) for name, own in risks.items()}
-        ).take(judged)
-        for column, year in enumerate(years.tolist())
-    }
+    """`risks` is (the study's points, years). All years are filled in at once."""
+    points, completion = study.points.take(judged), study.unseen_completion
+    assert completion
+    assert points.outcomes
+    chances, weights = completion.take(judged).chances(years)
+    found = {}
+    for year, converted, risk in zip(years.tolist(), chances.T, risks[judged].T, strict=True):
+        then = Points.followed(points.rows, points.person, points.outcomes, year)
+        then = replace(then, chances=as_classes(converted), weights=weights)
+        found[year] = Predictions(then, {model: as_classes(risk)})
+    return found
 
 
 def _has_deaths(study: Study) -> bool:

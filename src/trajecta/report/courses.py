@@ -7,7 +7,7 @@ import pandas as pd
 
 from trajecta.arrays import Floats, Ints
 from trajecta.cohort.histories import Histories
-from trajecta.cohort.points import CONVERSION_CLASSES, Points
+from trajecta.cohort.points import Points
 from trajecta.features.images import ImageEncoder
 
 BAND_YEARS = 5
@@ -35,6 +35,8 @@ def average_courses(
     histories: Histories, points: Points, measures: tuple[str, ...], smallest: int
 ) -> Courses:
     """Each person counts once, with their visits up to their last prediction."""
+    if not measures:
+        return Courses({}, (), {})
     groups = {
         name: histories.up_to(rows[:: len(rows) // MAX_PEOPLE + 1]).with_measures(measures)
         for name, rows in _outcome_groups(points).items()
@@ -61,11 +63,11 @@ def average_courses(
 
 def _outcome_groups(points: Points) -> dict[str, Ints]:
     """The row of each person's last prediction, by what became of them."""
-    last = (points if points.outcomes else points.take(points.label >= 0)).last_of_each_person()
-    if last.classes != CONVERSION_CLASSES:
+    last = points.take(points.weights > 0).last_of_each_person()
+    if not last.outcomes:
         return {name: last.rows[last.label == k] for k, name in enumerate(points.classes)}
-    converted = last.outcomes.seen_ill if last.outcomes else last.label == 1
-    return {"not seen to convert": last.rows[~converted], "converted": last.rows[converted]}
+    seen = last.outcomes.seen_ill
+    return {"not seen to convert": last.rows[~seen], "seen to convert": last.rows[seen]}
 
 
 def _course(histories: Histories, column: int, smallest: int) -> Course:

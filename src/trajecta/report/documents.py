@@ -1,29 +1,31 @@
 """The report and the model cards of a run, and the report of an external validation."""
 
-from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from functools import partial
+from hashlib import sha256
 from operator import call
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-
-from trajecta import __version__
+from trajecta.bundle.store import Bundle
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
 from trajecta.inference.risk import RiskModel
 from trajecta.parallel import run_jobs
-from trajecta.report import imaging, wording
+from trajecta.report import imaging
 from trajecta.report.assessments import external_assessment, internal_assessment
 from trajecta.report.evidence import as_numbers, summarise
 from trajecta.report.figures import draw
 from trajecta.report.findings import Assessment, Findings, ReportSettings, examine
+from trajecta.report.rendering import render
 from trajecta.report.shift import input_shift
-from trajecta.training.leaderboard import BASELINE, UNCHANGED, Leaderboard
+from trajecta.training.leaderboard import Leaderboard
 from trajecta.training.overlap import require_unseen
 from trajecta.training.recipes import Recipe
 from trajecta.training.study import Study
+
+DIGEST_LENGTH = 12
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def run_report(
     ]
     results = run_jobs(call, jobs, "report")
 
+    run = run_id(bundle for _, own in judged for bundle in own.bundles.values())
     chapters, evidence = [], {}
     plots: dict[str, bytes] = {}
     cards: dict[str, bytes] = {}
@@ -67,17 +70,12 @@ def run_report(
         chapters.append(chapter | {"board": boards[study.name], "mri": added})
         mri: dict[str, Any] = {name: as_numbers(own) for name, own in added.by_inputs.items()}
         evidence[study.name] = summarise(chapter["found"]) | {
-            "imaging": mri or {"reason": added.reason}
+            "imaging": mri or {"reason": added.reason},
+            "run": run,
         }
         plots |= {f"{study.name}.{name}.svg": svg for name, svg in chapter["figures"].items()}
-        cards |= _cards(chapter["found"], settings)
-    page = _render(
-        "report.html",
-        chapters=chapters,
-        cohort=studies[0].cohort,
-        settings=settings,
-        left_out=left_out,
-    )
+        cards |= _cards(chapter["found"], boards[study.name], run)
+    page = _page(chapters, studies[0].cohort, settings, f"run {run}", left_out=left_out)
     return Report(page, evidence, plots, cards)
 
 
@@ -88,17 +86,13 @@ def validation_report(
     if trained_on:
         require_unseen(model.bundle.manifest, cohort, trained_on)
     assessment = external_assessment(model, cohort, settings.smallest_group)
-    shifts = input_shift(model, assessment, settings.smallest_group)
+    # Like the training summary, this covers people's visits until their last one at risk.
+    at_risk, _ = cohort.histories.around(assessment.at_risk.rows)
+    shifts = input_shift(model, at_risk, settings.smallest_group)
     chapter: dict[str, Any] = _chapter(assessment, settings) | {"shifts": shifts}
     unchecked = 0 if trained_on else len(cohort.offsets) - 1
-    page = _render(
-        "report.html",
-        chapters=[chapter],
-        cohort=cohort,
-        settings=settings,
-        unchecked=unchecked,
-        left_out={},
-    )
+    made_from = f"model digest {model.bundle.digest[:DIGEST_LENGTH]}"
+    page = _page([chapter], cohort, settings, made_from, unchecked=unchecked, left_out={})
     identity = {"name": assessment.name, "version": assessment.bundle.manifest.version}
     return page, summarise(chapter["found"]) | {
         "model": identity | {"digest": assessment.bundle.digest},
@@ -108,47 +102,36 @@ def validation_report(
     }
 
 
+def run_id(bundles: Iterable[Bundle]) -> str:
+    """A digest of a run's models, and so of their data and settings. The same run made again has
+    the same id, unlike in MLflow, whose id does not exist until the report does."""
+    digests = "".join(sorted(bundle.digest for bundle in bundles))
+    return sha256(digests.encode()).hexdigest()[:DIGEST_LENGTH]
+
+
 def _chapter(assessment: Assessment, settings: ReportSettings) -> dict[str, Any]:
     findings = examine(assessment, settings)
     return {"found": findings, "figures": draw(findings)}
 
 
-def _cards(findings: Findings, settings: ReportSettings) -> dict[str, bytes]:
+def _page(
+    chapters: list[dict[str, Any]],
+    cohort: Cohort,
+    settings: ReportSettings,
+    made_from: str,
+    **context: Any,
+) -> bytes:
+    # Only the page is dated. Cards are registered by their hash, and the rest is compared by DVC.
+    context |= {"date": datetime.now(UTC).date().isoformat(), "made_from": made_from}
+    context |= {"chapters": chapters, "cohort": cohort, "settings": settings, "imaging": imaging}
+    return render("report.html", **context)
+
+
+def _cards(findings: Findings, board: Leaderboard, run: str) -> dict[str, bytes]:
     assessment = findings.assessment
     return {
-        f"{assessment.name}.{model}.md": _render(
-            "model_card.md", found=findings, model=model, settings=settings
+        f"{assessment.name}.{model}.md": render(
+            "model_card.md", found=findings, board=board, model=model, run=run
         )
         for model in assessment.bundles
     }
-
-
-def _render(template: str, **context: Any) -> bytes:
-    return _TEMPLATES.get_template(template).render(context).encode()
-
-
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=select_autoescape(),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.globals |= {
-    "words": wording,
-    "version": __version__,
-    "imaging": imaging,
-    "BASELINE": BASELINE,
-    "RIVALS": {BASELINE: "the last-visit baseline", UNCHANGED: "assuming no change"},
-    "FACTORS": {"sex": "Sex", "age": "Age", "visits": "Visits so far", "site": "Site"},
-}
-_TEMPLATES.filters |= {
-    "number": wording.number,
-    "limits": wording.limits,
-    "with_limits": wording.with_limits,
-    "text": wording.markdown_text,
-    "partition": str.partition,
-    "count": "{:,}".format,
-    "base64": lambda content: b64encode(content).decode(),
-}

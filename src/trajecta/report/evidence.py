@@ -7,6 +7,7 @@ import numpy as np
 
 from trajecta.metrics.performance import Figures
 from trajecta.metrics.resampling import Interval
+from trajecta.metrics.subgroups import Subgroup
 from trajecta.report.findings import Findings
 
 
@@ -19,9 +20,7 @@ def summarise(findings: Findings) -> dict[str, Any]:
     classes = [_key(name) for name in by_class]
     shares = findings.figures["confusion"][0].round(2).tolist()
     subgroups = {
-        factor: _keyed(
-            [(g.name, {"people": g.people, **as_numbers(g.by_model[champion])}) for g in by.groups]
-        )
+        factor: _keyed([(group.name, _subgroup(group, champion)) for group in by.groups])
         or {"reason": by.note}
         for factor, by in findings.subgroups.items()
     }
@@ -30,6 +29,7 @@ def summarise(findings: Findings) -> dict[str, Any]:
         "basis": assessment.basis,
         "simulated": assessment.simulated,
         "people": findings.people,
+        "visits": len(assessment.judged.points),
         "threshold": _number(findings.threshold),
         "models": {name: as_numbers(figures) for name, figures in findings.by_model.items()},
         "classes": {_key(name): as_numbers(figures) for name, figures in by_class.items()},
@@ -39,16 +39,21 @@ def summarise(findings: Findings) -> dict[str, Any]:
         },
         "death_recorded": assessment.has_deaths,
         "over_time": {
-            _key(f"{year:g}y"): as_numbers(by_model[champion])
-            for year, by_model in findings.over_time.items()
+            _key(f"{year:g}y"): as_numbers(own.figures) for year, own in findings.over_time.items()
         },
+        "everyone": _subgroup(findings.everyone, champion),
         "subgroups": subgroups,
-        "importance": _keyed([(n, _limits(rise)) for n, rise in findings.importance.rise.items()]),
+        "importance": _keyed([(n, _limits(move)) for n, move in findings.importance.moves.items()]),
     }
 
 
 def as_numbers(figures: Figures) -> dict[str, Any]:
     return {name: _limits(interval) for name, interval in figures.items() if interval.ndim == 1}
+
+
+def _subgroup(group: Subgroup, model: str) -> dict[str, Any]:
+    counts = {"people": group.people, "visits": group.visits, "converters": group.converters}
+    return counts | as_numbers(group.by_model[model])
 
 
 def _limits(interval: Interval) -> dict[str, float | None]:

@@ -31,7 +31,7 @@ def imaging_value(study: Study, recipe: Recipe, on_test: bool, resamples: int) -
     histories, train = study.cohort.histories, study.train
     cognition = tuple(name for name in histories.measures if not is_imaging(name))
     if len(cognition) in (0, len(histories.measures)):
-        lacking = "MRI measures" if cognition else "measures besides MRI"
+        lacking = "measures besides MRI" if histories.measures and not cognition else "MRI measures"
         return ImagingValue(recipe.family, {}, f"This cohort has no {lacking}.")
     points = study.test if on_test else train
     if on_test:

@@ -1,38 +1,15 @@
-"""Who was studied: what became of them, and what they were like at their first prediction."""
-
-from dataclasses import replace
+"""What the people were like at their first prediction."""
 
 import numpy as np
 
 from trajecta.arrays import Floats
-from trajecta.cohort.histories import carry_forward
+from trajecta.cohort.histories import LEVEL_MARK, carry_forward
 from trajecta.cohort.points import Points
 from trajecta.cohort.table import Cohort
-from trajecta.cohort.tasks import task_flow
-from trajecta.metrics.disclosure import withheld
-from trajecta.metrics.resampling import count_people
+from trajecta.metrics.disclosure import is_small, withheld
+from trajecta.report.wording import WITHHELD, input_name, share
 
-WITHHELD = "withheld"
 Table = dict[str, list[str]]  # a row's name, then one cell for each part of the cohort
-
-
-def outcome_table(cohort: Cohort, parts: list[Points], smallest: int) -> Table:
-    """People and, in brackets, visits. A person can count under several outcomes."""
-    table: Table = {}
-    deaths = [count_people(points.person[points.died_first]) for points in parts]
-    few_deaths = any(0 < count < smallest for count in deaths)
-    for points in parts:
-        if few_deaths and (seen := points.outcomes):
-            classes = (f"{points.classes[0]}, or died first", points.classes[1])
-            points = replace(
-                points, outcomes=replace(seen, died=seen.died & False), classes=classes
-            )
-        _, total, *outcomes = task_flow(cohort, points)
-        hidden = withheld([step.people for step in outcomes], smallest)
-        for step, hide in zip([total, *outcomes], [False, *hidden], strict=True):
-            cell = WITHHELD if hide else f"{step.people:,} ({step.visits:,})"
-            table.setdefault(step.what, []).append(cell)
-    return {what: cells for what, cells in table.items() if set(cells) != {"0 (0)"}}
 
 
 def cohort_table(
@@ -40,19 +17,35 @@ def cohort_table(
 ) -> Table:
     """Means with their SD, and shares. What nobody has on record is left out."""
     histories = cohort.histories.with_measures(measures)
-    male, education, apoe4 = histories.covariates[:, :3].T
+    firsts = [points.rows[np.unique(points.person, return_index=True)[1]] for points in parts]
+    covariates = dict(zip(histories.covariate_names, histories.covariates.T, strict=True))
     values = carry_forward(histories.values, histories.offsets)
     person = histories.person
     rows = {
         "Age, years": (_mean, histories.age),
-        "Women": (_share, 1 - male),
-        "Education": (_mean, education),
-        "APOE ε4 carriers": (_share, np.sign(apoe4)),
+        "Women": (_share, 1 - covariates["male"]),
+        "Education": (_mean, covariates["education"]),
+        "APOE ε4 carriers": (_share, np.sign(covariates["apoe4"])),
         "Visits in all": (_mean, np.diff(histories.offsets)[person].astype(float)),
         "Years to last visit": (_mean, histories.age[histories.latest][person] - histories.age),
-        **{name: (_mean, column) for name, column in zip(measures, values.T, strict=True)},
     }
-    firsts = [points.rows[np.unique(points.person, return_index=True)[1]] for points in parts]
+    for name in cohort.covariates:
+        if name in covariates:
+            column = covariates[name]
+            is_flag = np.isin(column[~np.isnan(column)], (0, 1)).all()
+            rows[input_name(name)] = (_share if is_flag else _mean, column)
+            continue
+        levels = {key: own for key, own in covariates.items() if key.startswith(name + LEVEL_MARK)}
+        if not levels:
+            continue
+        counts = [[int(np.nansum(own[first])) for own in levels.values()] for first in firsts]
+        hidden = np.any([withheld(own, smallest) for own in counts], axis=0)
+        pooled = [levels.pop(key) for key, hide in zip(list(levels), hidden, strict=True) if hide]
+        if levels:
+            levels |= {f"{name}{LEVEL_MARK}all others": np.sum(pooled, axis=0)} if pooled else {}
+            rows |= {input_name(key): (_share, own) for key, own in levels.items()}
+    rows |= {input_name(name): (_mean, own) for name, own in zip(measures, values.T, strict=True)}
+
     table = {}
     for name, (describe, column) in rows.items():
         samples = [column[first] for first in firsts]
@@ -79,9 +72,11 @@ def _mean(values: Floats, smallest: int) -> str:
 def _share(values: Floats, smallest: int) -> str:
     yes = int(values.sum())
     hide = len(values) < smallest or withheld([yes, len(values) - yes], smallest).any()
-    return WITHHELD if hide else f"{values.mean():.0%}"
+    return WITHHELD if hide else share(values.mean())
 
 
 def _missing(values: Floats, smallest: int) -> str:
     missing = np.isnan(values)
-    return f"; {missing.mean():.0%} missing" if missing.sum() >= smallest else ""
+    if is_small(missing.sum(), smallest):
+        return f"; under {smallest} missing"
+    return f"; {share(missing.mean())} missing" if missing.any() else ""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trajecta.cohort.histories import Histories
 from trajecta.features.ranges import input_table
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.resampling import count_people
-from trajecta.report.findings import Assessment
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,8 @@ class Shift:
     outside_range: float | None = None  # the share that prediction would flag
 
 
-def input_shift(model: RiskModel, assessment: Assessment, smallest: int) -> dict[str, Shift]:
-    """By input, furthest first. Like the training summary, it covers visits while at risk."""
-    own, _ = assessment.cohort.histories.around(assessment.judged.points.rows)
+def input_shift(model: RiskModel, own: Histories, smallest: int) -> dict[str, Shift]:
+    """By input, furthest first, over all the visits of `own`."""
     ranges, table = model.ranges, input_table(model.numeric_inputs(own))
     unusual, shifts = ranges.unusual(table), {}
     for column in np.flatnonzero(~np.isnan(ranges.mean)):

@@ -2,17 +2,23 @@
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trajecta.cohort.glossary import describe
 from trajecta.cohort.tasks import Task
 from trajecta.metrics.performance import Figures
 from trajecta.metrics.resampling import Interval
-from trajecta.report.findings import Assessment
+from trajecta.training.leaderboard import Leaderboard
+
+if TYPE_CHECKING:
+    from trajecta.report.findings import Assessment, Findings
 
 STAGE_NAMES = {"CN": "normal cognition", "MCI": "MCI", "Dementia": "dementia"}
 NOTICE = "This is research software and not a medical device. Do not use it for a patient's care."
 SIMULATED = "The people are made up, so nothing here says how a model would do on real people."
+WITHHELD = "withheld"
 
 
 @dataclass(frozen=True)
@@ -33,31 +39,93 @@ def verdict(figures: Figures, reference: str, called: str) -> Verdict:
 
 
 def question(task: Task) -> str:
-    years = f"{task.horizon_years:g} year" + "s" * (task.horizon_years != 1)
     if task.kind == "next_diagnosis":
-        return f"The diagnosis {years} ahead"
-    when = f"within {years}" if task.design == "prospective" else "in matched groups"
+        return f"The diagnosis {years(task.horizon_years)} ahead"
+    when = f"within {years(task.horizon_years)}" if task.gives_risk else "in matched groups"
     start, target = (STAGE_NAMES.get(stage, stage) for stage in (task.from_stage, task.to_stage))
     return f"From {start} to {target} {when}"
 
 
-def deaths(assessment: Assessment) -> str:
-    if assessment.has_deaths:
-        return "Deaths were recorded, so a risk is the chance of converting before dying."
-    return "No competing deaths were recorded, so a risk is that for someone who stays alive."
+def deaths(recorded: bool) -> str:
+    if recorded:
+        return "A risk is the chance of converting before dying."
+    return "It had no deaths to learn from, or too few, so a risk is for someone who stays alive."
 
 
-def basis(assessment: Assessment) -> str:
+def basis(assessment: "Assessment") -> str:
     if assessment.basis == "test":
         return "Figures are for test people, who had no part in training or choosing the model."
     if assessment.basis == "external":
         return "Figures are for another cohort, with the model frozen."
-    held_out = assessment.bundle.manifest.lineage["parameters"]["split"]["test_fraction"]
-    why = "Too few test people have an outcome" if held_out else "No test people were set aside"
+    split = assessment.bundle.manifest.lineage["parameters"]["split"]
+    why = "Too few test people have an outcome"
+    why = why if split["test_fraction"] else "No test people were set aside"
+    repeat = " (the first repeat)" * (split["repeats"] > 1)
     return (
-        f"{why}, so figures are cross-validated on the training people. The winner was chosen on "
-        "them, which flatters it a little."
+        f"{why}, so figures are cross-validated on the training people{repeat}. The winner was "
+        "chosen on them, which flatters it a little."
     )
+
+
+def sample(findings: "Findings") -> str:
+    """Who was analysed, and how the count of people bears on figures that are by visit."""
+    assessment, outcomes = findings.assessment, findings.outcomes
+    points = assessment.judged.points
+    people = f"{findings.people:,} people"
+    if outcomes.converters and assessment.is_conversion:
+        seen = "were seen to convert" if assessment.gives_risk else "converted"
+        people += f", of whom {outcomes.converters[-1]:,} {seen}"
+    if assessment.task.design == "retrospective":
+        return f"{people}, at one visit each."
+    text = f"{people}. Each of their {len(points):,} visits counts as one prediction."
+    unseen = " The observed risk is by visit, and includes an estimate of the conversions not seen."
+    return text + unseen * assessment.gives_risk
+
+
+def passed_over(board: Leaderboard) -> dict[str, str]:
+    """Each entry that ranks above the winner, and why it could not win."""
+    names = list(board.entries)
+    rows = "holds training people's rows, so it may win only with selection.allow_training_rows"
+    return {
+        name: rows if board.entries[name].bundle else "is a rule, not a model that can be served"
+        for name in names[: names.index(board.champion)]
+    }
+
+
+def description(assessment: "Assessment", model: str) -> str:
+    """One line on a model of the leaderboard."""
+    if model not in assessment.bundles:
+        return "Assumes that the diagnosis stays as it is."
+    contract = assessment.bundles[model].manifest.contract
+    if weights := contract.get("weights"):
+        if len(weights) == 1:
+            return f"The same as {next(iter(weights))}, since no mixture did better than that."
+        members = sorted(weights, key=weights.get, reverse=True)
+        shares = ", ".join(f"{weights[name]:.0%} {name}" for name in members)
+        return f"A mean with fitted weights: {shares}."
+    return str(contract.get("description", ""))
+
+
+def input_name(name: str) -> str:
+    """In full, with the column's name where the full name does not show it."""
+    title = describe(name).title
+    plain = name.replace("_", " ").lower() in title.lower() or title == name.replace("=", ": ")
+    return title if plain else f"{title} ({name})"
+
+
+def years(amount: float) -> str:
+    return f"{amount:g} year" + "s" * (amount != 1)
+
+
+def count(amount: int | None) -> str:
+    return WITHHELD if amount is None else f"{amount:,}"
+
+
+def share(value: float | None) -> str:
+    """A whole percentage that reads 0% or 100% only if it is exactly that."""
+    if value and 0 < value < 0.005:
+        return "<1%"
+    return ">99%" if value and 0.995 <= value < 1 else number(value, ".0%")
 
 
 def number(value: float | None, style: str = ".3f") -> str:
@@ -78,7 +146,7 @@ def with_limits(interval: Interval, style: str = ".3f") -> str:
 
 def markdown_text(text: object) -> str:
     """Text that Markdown shows as it is. An underscore inside a word is already inert."""
-    special = r"[\\`*\[\]|#!~:@$<>&]|(?<![^\W_])_|_(?![^\W_])"
+    special = r"[\\`*\[\]|#!~@$<>&]|:(?! )|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, lambda found: f"&#{ord(found[0])};", " ".join(str(text).split()))
 
 
