@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from tests.report.reports import SCORES, SETTINGS, reported, table, text, with_visits
-from tests.training.fitting import train
 from tests.training.known_studies import Design, known_study
 from trajecta import __version__
 from trajecta.bundle.store import make_bundle
@@ -178,6 +177,7 @@ def test_a_winner_in_second_place_is_explained_and_each_model_described(study, c
     for card in second.cards.values():
         assert b"`nearest` ranked above the winner" in card
     assert b"of the models that may win" in second.cards[f"{study.name}.fair.md"]
+    assert f"fair {weak.bundle.manifest.contract['description']}" in page
     assert second.evidence[study.name]["run"] != report.evidence[study.name]["run"]
 
 
@@ -235,7 +235,7 @@ def test_without_enough_test_people_figures_are_cross_validated(study, fraction,
 
 
 def test_the_next_diagnosis_is_compared_with_no_change(plain):
-    report = reported(replace(plain, task=Task(kind="next_diagnosis")))
+    report = reported(replace(plain, task=Task(kind="next_diagnosis", use_diagnosis=False)))
     evidence = report.evidence[plain.name]
     assert list(evidence["confusion"]) == list(evidence["classes"]) == ["CN", "MCI", "Dementia"]
     assert "auc_minus_diagnosis_unchanged" in evidence["models"]["last_visit"]
