@@ -10,14 +10,15 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_seconds, print_table
+from tests.training.fitting import training_set
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
-from trajecta.cohort.tasks import STANDARD_TASKS, prediction_points
+from trajecta.cohort.tasks import STANDARD_TASKS
 from trajecta.models import autoencoder, cnn
 from trajecta.models.contract import OUTPUT, TrainingSet
 from trajecta.models.deep.enrichment import Risk
 from trajecta.models.deep.loop import stop_early
 from trajecta.models.deep.voting import VotingNetworks
-from trajecta.training.recipes import training_set
+from trajecta.training.study import SplitSettings, Study
 
 TASK = STANDARD_TASKS["mci_to_dementia"]
 # The paper's best ResNet-18s ran for about 15 epochs: `python -m benchmarks.deep 15`.
@@ -32,7 +33,7 @@ PUBLISHED = {
 
 def simulated(people, seed):
     cohort = simulate_cohort(SimulatorSettings(people=people, seed=seed))
-    return cohort.histories, prediction_points(cohort, TASK)
+    return Study("benchmark", TASK, cohort, SplitSettings(test_fraction=0, folds=2))
 
 
 def learning_curve(family, settings, training, validation):
@@ -91,10 +92,10 @@ def scoring(trained, histories, rows):
 
 def main():
     torch.set_num_threads(1)
-    training, preparation = training_set(*simulated(1024, seed=10))
-    histories, points = simulated(1000, seed=11)
-    histories = preparation.apply(histories)
-    validation = TrainingSet(histories, points.rows, points.label, points.weights, 2).labelled()
+    study, other = simulated(1024, seed=10), simulated(1000, seed=11)
+    training, points = training_set(study), other.points
+    histories = study.fitted[-1].preparation.apply(other.cohort.histories)
+    validation = TrainingSet(histories, points.rows, points.chances, points.weights).labelled()
     names = {family: family.__name__.rpartition(".")[2] for family in PUBLISHED}
     print_table(
         "CPU seconds until one network reaches the published recipe's best AUC on other people",

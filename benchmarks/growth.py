@@ -17,7 +17,7 @@ SHAPES = [
     (1600, 500, 1),
     (400, 20, 40),
 ]
-FAMILIES = ("last_visit", "ensemble", "published", "cnn", "autoencoder")
+FAMILIES = ("last_visit", "ensemble", "hazards", "published", "cnn", "autoencoder")
 TASK = "mci_to_dementia"
 
 
@@ -32,7 +32,13 @@ def steps(folder, shape, seed):
     set_parameters(
         workspace, models=models, split={"folds": 2}, tasks={TASK: {"from_stage": "MCI"}}
     )
-    for stage in ("cohort", *(f"train_{family}" for family in FAMILIES), "evaluate", "report"):
+    for stage in (
+        "cohort",
+        "outcomes",
+        *(f"train_{family}" for family in FAMILIES),
+        "evaluate",
+        "report",
+    ):
         yield stage, run_command("kedro", "run", "--pipelines", stage, cwd=workspace)
     scored = others, "--model", workspace / f"data/07_model_output/{TASK}/ensemble", "--out"
     yield "predict", run_command("trajecta", "predict", *scored, "risks.csv", cwd=workspace)

@@ -14,8 +14,6 @@ from tests.workspaces import set_parameters
 from trajecta.cohort.storage import load_cohort
 from trajecta.cohort.writing import write_csv
 from trajecta.features.mixed_model import MixedModel
-from trajecta.training.cross_validation import held_out
-from trajecta.training.recipes import training_set
 from trajecta.training.study import define_studies
 
 SAMPLED_MEASURES = 2
@@ -29,8 +27,9 @@ def statsmodels_seconds(workspace):
     parameters = yaml.safe_load((workspace / "conf/base/parameters.yml").read_text())
     cohort, total, first = load_cohort(workspace / "data/03_primary/cohort"), 0, 0
     for study in define_studies(cohort, parameters["tasks"], parameters["split"]):
-        for points in [study.train, *(study.train.take(~held) for _, held in held_out(study))]:
-            histories = training_set(cohort.histories, points)[0].histories
+        parts = [*(study.train.take(~held) for _, held in study.held_out), study.train]
+        for points, fold in zip(parts, study.fitted, strict=True):
+            histories = fold.training_set(cohort.histories, points, study.edges).histories
             model = MixedModel(histories.age, histories.offsets, "statsmodels")
             start, count = time.process_time(), len(histories.measures)
             for _ in range(SAMPLED_MEASURES):

@@ -5,16 +5,16 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.cohorts import shaped_visits
 from benchmarks.timing import best_seconds, fresh_seed, print_table, run_command
+from tests.training.fitting import final_trainer
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import STANDARD_TASKS
 from trajecta.cohort.writing import write_csv
 from trajecta.inference.risk import RiskModel
-from trajecta.training.cross_validation import Trainer, train_candidates
+from trajecta.training.cross_validation import train_candidates
 from trajecta.training.recipes import Recipe
 from trajecta.training.study import SplitSettings, Study
 
@@ -56,7 +56,7 @@ def looped(trained, preparation, visits):
 
 
 def batch(folder, study, recipe, model, seed):
-    trained, preparation = Trainer(recipe, study.cohort.histories, False, 0).fit(study.train)
+    trained, preparation = final_trainer(study, recipe).fit(), study.fitted[-1].preparation
     rows = []
     for people in (10_000, 100_000):
         visits = shaped_visits(people, len(study.cohort.measures), seed)
@@ -70,9 +70,8 @@ def batch(folder, study, recipe, model, seed):
         start = time.perf_counter()
         risks = looped(trained, preparation, sample)
         loop = (time.perf_counter() - start) / LOOPED_PEOPLE
-        assert np.allclose(
-            pd.read_csv(folder / "out.csv")["risk"][:LOOPED_PEOPLE], risks, atol=1e-5
-        )
+        scores = model.scores(histories, histories.latest[:LOOPED_PEOPLE])[:, 1]
+        assert np.allclose(scores, risks, atol=1e-5)
         size = (folder / "many.csv").stat().st_size / 1e6
         rows.append(
             [f"{people:,}", size, seconds, peak, in_python, 1000 * loop, loop * people / seconds]

@@ -65,7 +65,15 @@ def test_a_reason_is_required(registered, cli):
 def test_any_model_of_the_leaderboard_is_registered_under_its_run(registered, cli):
     models = {"last_visit": {"family": "last_visit"}, "twin": {"family": "last_visit"}}
     made = run(registered, models=models, split=SPLIT | {"seed": 1})[TASK]
-    cli("models", "promote", f"{LEADERBOARD}/twin", "--reason", "preferred")
+    cli(
+        "models",
+        "promote",
+        f"{LEADERBOARD}/twin",
+        "--reason",
+        "preferred",
+        "--override",
+        "comparison",
+    )
     shown = report(cli, "models", "show", TASK)
     assert (shown["family"], shown["run"]) == ("twin", made["run"])
     assert f"`{TASK}/{shown['version']}`" in shown["card"]

@@ -30,4 +30,4 @@ def training_set(study):
 def bundle_without_head(study, name, **settings):
     """One fit, for tests of a family's graph."""
     recipe = Recipe.parse(name, settings)
-    return final_trainer(study, recipe).fit_and_export(study.test.rows, _manifest(study, recipe))
+    return final_trainer(study, recipe).fit_and_export(study.points.rows, _manifest(study, recipe))

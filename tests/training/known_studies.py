@@ -4,7 +4,7 @@ A hidden ability drifts down at each person's own pace, and two noisy scores sho
 death are drawn in steps of a week from hazards that follow the ability.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,10 +24,13 @@ class Design:
     years: float = 10
 
 
-STUDIES = {
-    "yearly": Design(),
-    "every two years": Design(gap=2),
-    "leaving and dying": Design(low_scorers_leave=True, death_rate=0.04),
+LEAVING = Design(low_scorers_leave=True, death_rate=0.04)
+DESIGNS = {
+    "yearly visits": Design(),
+    "visits every two years": Design(gap=2),
+    "low scorers leave, and 4% a year die": LEAVING,
+    "the same, with alive_age": replace(LEAVING, alive_age=True),
+    "the same, with hazards that are not log-linear": replace(LEAVING, bent=True),
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tests.training.fitting import train
-from tests.training.known_studies import STUDIES, converted, known_study
+from tests.training.known_studies import DESIGNS, converted, known_study
 from trajecta.cohort.simulator import SimulatorSettings, simulate_with_truth
 from trajecta.cohort.tasks import STANDARD_TASKS, Task, prediction_points
 from trajecta.inference.risk import RiskModel
@@ -16,35 +16,38 @@ from trajecta.models.risk_curves.curves import as_classes
 from trajecta.training.study import SplitSettings, Study
 
 YEARS = np.array([1.0, 3, 5])
+TOLERANCE = [[0.1, 0.1, 0.02, 0.005]] * len(YEARS)
 EVERYONE = SplitSettings(test_fraction=0, folds=3)
-LEAVING = STUDIES["leaving and dying"]
-DESIGNS = STUDIES | {
-    "with alive_age": replace(LEAVING, alive_age=True),
-    "not log-linear": replace(LEAVING, bent=True),
-}
 
 
-def check_against_truth(study, onsets, strangers, their_onsets):
-    candidate = train(study, "ensemble", trees=30)
-    for year in YEARS:
-        risk = candidate.over_time[:, study.years.searchsorted(year)]
-        (truth,) = converted(study.cohort, study.points, onsets, [year]).T
-        reported = score_predictions(as_classes(risk), study.scored_at(year))
-        assert reported["observed_risk"] == pytest.approx(truth.mean(), rel=0.1)
-        assert reported["auc"] == pytest.approx(roc_auc_score(truth, risk), abs=0.02)
-        assert reported["brier"] == pytest.approx(np.mean((risk - truth) ** 2), abs=0.005)
-    points = prediction_points(strangers, study.task)
+def errors(study, onsets, strangers, their_onsets):
+    """(YEARS, 4) the relative errors of the predicted and the observed risk, and those of the
+    reported AUC and Brier score."""
+    candidate, points = train(study, "ensemble", trees=30), prediction_points(strangers, study.task)
     points = points.take(points.outcomes.assessed)
-    risks = RiskModel(candidate.bundle).risks(strangers.histories, points.rows, YEARS)
-    truth = converted(strangers, points, their_onsets, YEARS)
-    assert risks.mean(axis=0) == pytest.approx(truth.mean(axis=0), rel=0.1)
+    predicted = RiskModel(candidate.bundle).risks(strangers.histories, points.rows, YEARS).mean(0)
+    ratios = predicted / converted(strangers, points, their_onsets, YEARS).mean(axis=0)
+    for year, ratio in zip(YEARS, ratios, strict=True):
+        risk, scored = candidate.over_time[:, study.years.searchsorted(year)], study.scored_at(year)
+        at_risk = onsets[scored.person] > scored.outcomes.age
+        (truth,) = converted(study.cohort, scored, onsets, [year])[at_risk].T
+        reported, risk = score_predictions(as_classes(risk), scored), risk[at_risk]
+        yield [
+            ratio - 1,
+            reported["observed_risk"] / truth.mean() - 1,
+            reported["auc"] - roc_auc_score(truth, risk),
+            reported["brier"] - np.mean((risk - truth) ** 2),
+        ]
 
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_risks_and_reported_figures_are_right(design):
-    cohort, onsets = known_study(DESIGNS[design], 5000, seed=2)
-    study = Study("known", Task(), cohort, EVERYONE)
-    check_against_truth(study, onsets, *known_study(DESIGNS[design], 5000, seed=3))
+    """On average over three cohorts, since chance alone moves one cohort's AUC by about 0.01."""
+    strangers, found = known_study(DESIGNS[design], 5000, seed=0), []
+    for seed in (1, 2, 3):
+        cohort, onsets = known_study(DESIGNS[design], 1500, seed)
+        found.append(list(errors(Study("known", Task(), cohort, EVERYONE), onsets, *strangers)))
+    np.testing.assert_array_less(np.abs(np.mean(found, axis=0)), TOLERANCE)
 
 
 def test_so_are_they_on_the_default_simulated_cohort():
@@ -56,4 +59,4 @@ def test_so_are_they_on_the_default_simulated_cohort():
 
     cohort, onsets = simulated(0)
     study = Study("default", STANDARD_TASKS["mci_to_dementia"], cohort, EVERYONE)
-    check_against_truth(study, onsets, *simulated(1))
+    np.testing.assert_array_less(np.abs(list(errors(study, onsets, *simulated(1)))), TOLERANCE)

@@ -114,7 +114,8 @@ def test_a_killed_run_resumes_and_its_model_is_the_challenger(workspace):
     edit("conf/base/parameters.yml", "folds: 2", "folds: 3")
     command = [sys.executable, "-m", "trajecta", "run"]
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and "folds: 3" not in Path("dvc.lock").read_text():
+        # Until the outcomes and one family are done.
+        while process.poll() is None and Path("dvc.lock").read_text().count("folds: 3") < 2:
             time.sleep(0.1)
         time.sleep(0.2)
         os.killpg(process.pid, signal.SIGKILL)

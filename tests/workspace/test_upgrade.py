@@ -96,7 +96,11 @@ def assert_predicts_as_released(cli, released, ref):
     cli("predict", VISITS, "--model", ref, "--out", "risks.csv")
     now, then = (pd.read_csv(folder / "risks.csv") for folder in (Path(), released.parent))
     assert list(now["subject"]) == list(then["subject"])
-    assert now["risk"].to_numpy() == pytest.approx(then["risk"].to_numpy(), abs=1e-6)
+    at_risk = ~then["flags"].fillna("").str.contains("diagnosed Dementia")
+    assert now["risk"].notna().equals(at_risk)
+    assert now["risk"][at_risk].to_numpy() == pytest.approx(
+        then["risk"][at_risk].to_numpy(), abs=1e-6
+    )
 
 
 def test_it_lists_predicts_traces_and_verifies_with_no_upgrade(old, released, cli):

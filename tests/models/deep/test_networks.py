@@ -18,8 +18,10 @@ from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.features.encoder import from_npz, to_npz
 from trajecta.inference.risk import RiskModel
+from trajecta.metrics.scores import brier_score
 from trajecta.models import autoencoder, cnn
 from trajecta.models.contract import OUTPUT
+from trajecta.models.risk_curves.curves import as_classes
 from trajecta.reading import read_file
 from trajecta.training.recipes import Recipe
 from trajecta.training.study import SplitSettings, Study
@@ -107,7 +109,7 @@ def test_weights_make_up_for_censored_people(family):
     # Two in three of those who stay well are lost, so each one left counts for three.
     lost = (everyone.labels == 0) & (everyone.histories.person[everyone.points] % 3 > 0)
     weights = np.where(lost, 0.0, np.where(everyone.labels == 0, 3, 1))
-    censored = replace(everyone, labels=np.where(lost, -1, everyone.labels), weights=weights)
+    censored = replace(everyone, weights=weights)
     risk = predict(fit(family, censored, members=2, folds=2), everyone.histories, everyone.points)
     assert risk[:, 1].mean() == pytest.approx(everyone.labels.mean(), abs=0.04)
 
@@ -135,9 +137,8 @@ def test_it_runs_on_paquid(family, reference_data):
     task = Task(from_stage="CN", to_stage="Dementia", horizon_years=5)
     study = Study("paquid", task, read_file(reference_data / "paquid.csv"), SplitSettings(folds=2))
     risk, points = train(study, family, members=1).out_of_fold[0, :, 1], study.train
-    converted = points.label == 1
-    constant = np.average(converted, weights=points.weights)
-    assert np.average((risk - converted) ** 2, weights=points.weights) < constant * (1 - constant)
+    constant = points.chances.mean(axis=0)
+    assert brier_score(as_classes(risk), points) < constant.prod()
 
 
 @pytest.mark.parametrize(

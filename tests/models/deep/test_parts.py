@@ -90,7 +90,7 @@ def test_masked_entries_never_affect_the_loss(joint, forecast):
 
 def test_unlabelled_people_train_the_decoders_but_not_the_predictor(joint):
     _, _, network, batch = joint
-    codes, unlabelled = batch.codes(network), batch.labels < 0
+    codes, unlabelled = batch.codes(network), batch.weights == 0
     (predicting,) = torch.autograd.grad(prediction_loss(network, batch, codes), codes)
     (decoding,) = torch.autograd.grad(dynamic_loss(network, batch, codes, True), codes)
     assert not predicting[unlabelled].any()
