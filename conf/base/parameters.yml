@@ -1,5 +1,5 @@
 # Where the people come from: `sources` under data/01_raw (see docs/your-data.md) or, with none, the
-# simulator.
+# simulator. Measures of your own go under `derived`: {share: hippocampus / icv}.
 cohort:
   sources: []
   simulator: {people: 1600, seed: 0}
@@ -17,7 +17,8 @@ split:
   repeats: 1
   seed: 0
 
-# The leaderboard, one line a model. docs/models.md lists each family's settings.
+# The leaderboard, one line a model. docs/models.md lists each family's settings, and
+# docs/extending.md shows how to add a scikit-learn classifier or a family of your own.
 models:
   last_visit: {family: last_visit}
   ensemble: {family: ensemble, engine: numba, degree: 1}

@@ -58,7 +58,7 @@ def test_noise_comes_from_repeat_visits_or_else_from_the_mixed_model():
 def joint():
     training = cohort("level", 40, missing=0.3)
     trained = autoencoder.fit(training, autoencoder.Settings(members=1, epochs=1), 0)
-    people = People(training, trained.encoder, CPU)
+    people = People(training, trained.encoder, trained.encoder.records(training.histories), CPU)
     return trained, training, trained.network.members[0], people.batch(np.arange(len(people)))
 
 
