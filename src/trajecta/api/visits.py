@@ -25,6 +25,7 @@ class _Reading(Source):
     """A source's options, as Python code gives them."""
 
     visits: str = ""
+    format: str | dict[str, Any] | None = None  # type: ignore[assignment]
 
     @field_validator("measures", "covariates", "scans", mode="before")
     @classmethod
@@ -81,7 +82,8 @@ def read(visits: AnyVisits, **options: Any) -> Visits:
     """Read a file, a folder or a DataFrame as `trajecta check` does, in any row order.
 
     `options` are those of a source in the parameters, such as `format`, `measures`, `covariates`,
-    `stages` and `date_order`. Problems in the data raise one `UserError` that lists them.
+    `stages` and `date_order`. `format` may also be a dict with the keys of a mapping file. Problems
+    in the data raise one `UserError` that lists them.
     """
     if isinstance(visits, Visits) and not options:
         return visits

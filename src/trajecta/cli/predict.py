@@ -40,20 +40,18 @@ def predict(
     as_json: bool,
 ) -> None:
     """Each person's risk at their latest visit."""
-    from trajecta.inference.batches import BATCH
     from trajecta.inference.prediction_log import PredictionLog
-    from trajecta.inference.scoring import explain_cohort, score_parts, scored_histories
+    from trajecta.inference.scoring import explain_cohort, log_cohort, score_parts
     from trajecta.reading.loading import read_parts_for_model
 
     def completed(cohort: "Cohort", results: "pd.DataFrame") -> "pd.DataFrame":
-        batches = scored_histories(cohort, every_visit, 4 * BATCH)
-        results["prediction_id"] = [name for own in batches for name in log.record(bundle, own)]
+        results["prediction_id"] = log_cohort(log, model, cohort, every_visit)
         if explain:
             return results.join(explain_cohort(model, cohort, explain, every_visit))
         return results
 
     with read_parts_for_model(file, model, **reading) as parts:
         name_ignored(parts.left)
-        log, bundle = PredictionLog.from_environment(), model.bundle
+        log = PredictionLog.from_environment()
         results = starmap(completed, score_parts(model, parts, years, every_visit))
-        deliver(results, "predictions", bundle, out, as_json)
+        deliver(results, "predictions", model.bundle, out, as_json)

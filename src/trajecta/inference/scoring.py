@@ -18,6 +18,7 @@ from trajecta.errors import UserError
 from trajecta.features.ranges import input_table
 from trajecta.inference.batches import BATCH
 from trajecta.inference.explanation import strongest_effects
+from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import Predictions, RiskModel
 from trajecta.parallel import SCHEDULER_VARIABLE, run_jobs
 from trajecta.threads import thread_count
@@ -85,6 +86,14 @@ def scored_histories(cohort: Cohort, every_visit: bool, size: int) -> Iterator[H
     """What each row of `score_cohort` was predicted from, `size` rows at a time."""
     rows = _rows(cohort.histories, every_visit)
     return (cohort.histories.up_to(rows[at : at + size]) for at in range(0, len(rows), size))
+
+
+def log_cohort(
+    log: PredictionLog, model: RiskModel, cohort: Cohort, every_visit: bool
+) -> list[str]:
+    """Log a prediction for each row of `score_cohort`, and return their ids."""
+    batches = scored_histories(cohort, every_visit, 4 * BATCH)
+    return [name for batch in batches for name in log.record(model.bundle, batch)]
 
 
 def explain_cohort(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from trajecta.reading.dates import DateOrder
 
@@ -13,7 +14,7 @@ JOIN_WINDOW_DAYS = 180.0
 class Request:
     """The keys of a `Source` other than `visits`, and what only a program can ask for."""
 
-    format: str | None = None
+    format: str | dict[str, Any] | None = None  # a dict has the keys of a mapping file
     study: str | None = None
     measures: Sequence[str] | None = None
     covariates: Sequence[str] = ()

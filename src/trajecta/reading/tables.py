@@ -38,12 +38,14 @@ _ENDS = tuple(f"end_{unit}" for unit in ("age", "date", *OFFSETS))
 
 
 def named_format(request: Request, recognised: str = CANONICAL) -> Format:
-    """The built-in format or mapping file that the request names, or else the `recognised` one."""
+    """The built-in format or the mapping that the request gives, or else the `recognised` one."""
     name = request.format or recognised
-    if not name.lower().endswith(MAPPING_ENDINGS):
+    if isinstance(name, str) and not name.lower().endswith(MAPPING_ENDINGS):
         return built_in_format(name.lower())
-    from trajecta.reading.user_mapping import read_mapping
+    from trajecta.reading.user_mapping import checked_mapping, read_mapping
 
+    if isinstance(name, dict):
+        return checked_mapping({"name": "study"} | name, recognised, "format")
     return read_mapping(request.root / name, recognised)
 
 

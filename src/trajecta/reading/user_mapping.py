@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -23,8 +24,13 @@ def read_mapping(path: Path, recognised: str = CANONICAL) -> Format:
         raise UserError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(entries, dict):
         raise UserError(f"{path} is not a mapping file: it needs `columns` or `extends`.")
+    return checked_mapping({"name": path.stem} | entries, recognised, str(path))
+
+
+def checked_mapping(entries: dict[str, Any], recognised: str, where: str) -> Format:
+    """The format that a mapping's keys describe. Errors start with `where`."""
     try:
-        format = format_from({"name": path.stem} | entries, recognised)
+        format = format_from(entries, recognised)
     except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-    return _MappingFile.parse({"mapping": asdict(format)}, str(path)).mapping
+        raise UserError(f"{where}: {error}") from None
+    return _MappingFile.parse({"mapping": asdict(format)}, where).mapping
