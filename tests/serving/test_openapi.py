@@ -39,7 +39,7 @@ def test_every_example_is_answered(service):
     specification = service.client.get("/docs.json").json()
     statuses = {}
     for path, item in specification["paths"].items():
-        if "post" in item:
+        if "post" in item and "parameters" not in item["post"]:  # a file has no example
             reference = item["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
             (body,) = specification["components"]["schemas"][reference.split("/")[-1]]["examples"]
             statuses[path] = service.client.post(path, json=body).status_code

@@ -168,10 +168,29 @@ def test_drivers_are_those_of_the_library(service, risk_bundle, cohort, people):
         )
         changes = {driver["measure"]: driver["change"] for driver in own["drivers"]}
         assert changes == pytest.approx({effect.measure: effect.change for effect in effects})
-        for driver in own["drivers"]:
+        for driver in (d for d in own["drivers"] if d["measure"] in answer["details"]["measures"]):
             taken = [visit[driver["measure"]] for visit in given_person["visits"]]
             assert driver["values"] == pytest.approx([v for v in taken if v is not None])
             assert driver["measure"] in answer["curves"]
+
+
+def test_an_explanation_holds_the_risks_that_predict_gives_at_other_times(service):
+    visits = [{"age": 70 + year, "mmse": 29 - 2 * year} for year in range(3)]
+    (own,) = service.ask("/explain", {"subjects": [person(*visits)]})["predictions"]
+    earlier = [risks(service, [person(*visits[:count])])["s1"] for count in (1, 2, 3)]
+    assert own["by_visit"]["risk"] == pytest.approx(earlier, abs=1e-6)
+    (ahead,) = service.ask("/predict", {"subjects": [person(*visits)], "years": [1]})["predictions"]
+    at = own["risk_curve"]["years"].index(1)
+    for name in ("risk", "low", "high", "death"):
+        assert own["risk_curve"][name][at] == pytest.approx(ahead[f"{name}_1y"])
+
+
+def test_the_example_holds_values_that_the_instruments_give(service):
+    models = {own["name"]: own["details"] for own in service.client.get("/models").json()["models"]}
+    example = models[TASK]["example"]
+    assert all(own["mmse"] in range(31) and 2 * own["cdrsb"] % 1 == 0 for own in example["visits"])
+    (answer,) = service.ask("/predict", {"subjects": [example]})["predictions"]
+    assert answer["flags"] == []
 
 
 def test_long_histories_are_explained_a_few_at_a_time(service):

@@ -86,11 +86,8 @@ def test_the_service_reads_and_explains_them(bundle, tmp_path):
     histories = someone("current", 0.5)
     assert answer.risk == pytest.approx(model.predict(histories).columns["risk"][0], abs=1e-6)
     (effects,) = strongest_effects(model, histories, 5)
-    assert (
-        [own.measure for own in answer.drivers]
-        == [own.measure for own in effects]
-        == ["smoking", "score"]
-    )
+    assert [own.measure for own in answer.drivers] == [own.measure for own in effects]
+    assert [own.measure for own in effects][:2] == ["smoking", "score"]
     assert log.input_hashes(bundle, histories)[0] in (tmp_path / "log").read_text()
 
 

@@ -1,4 +1,4 @@
-"""Why a person has their risk: the measures that moved it, and how those run in the cohort."""
+"""Why a person has their risk: the inputs that moved it, and how measures run in the cohort."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,16 +21,29 @@ NEGLIGIBLE = 1e-6  # float32 rounding in a graph
 
 @dataclass(frozen=True)
 class Effect:
-    measure: str  # or one of the study's covariates
-    change: float  # the risk, less what it would be had the measure never been taken
+    """`change` is the risk, less what it would be had the input never been recorded. For age, it is
+    less the risk of the same visits ending at the `typical_age`."""
+
+    measure: str  # one of `driver_names`
+    change: float
+
+
+def driver_names(model: RiskModel) -> tuple[str, ...]:
+    """Every input that can move a risk."""
+    return (*model.measures, *model.covariates, "sex", "education", "apoe4", "age")
+
+
+def typical_age(model: RiskModel) -> float:
+    """The mean age at the training people's visits."""
+    return float(model.ranges.mean[model.ranges.names.index("age")])
 
 
 def strongest_effects(model: RiskModel, histories: Histories, count: int) -> list[list[Effect]]:
     """For each person, at their latest visit: up to `count` effects, the largest first.
 
-    Related measures stand in for one another, so effects do not add up to the risk.
+    Related inputs stand in for one another, so effects do not add up to the risk.
     """
-    changes, names = risk_changes(model, histories), (*model.measures, *model.covariates)
+    changes, names = risk_changes(model, histories), driver_names(model)
     ranked = np.argsort(-np.abs(changes), axis=1, kind="stable")[:, :count]
     return [
         [Effect(names[c], float(own[c])) for c in columns if abs(own[c]) > NEGLIGIBLE]
@@ -39,7 +52,7 @@ def strongest_effects(model: RiskModel, histories: Histories, count: int) -> lis
 
 
 def risk_changes(model: RiskModel, histories: Histories) -> Floats:
-    """(people, the model's measures and then its covariates) each `Effect.change`.
+    """(people, `driver_names`) each `Effect.change`.
 
     It is 0 for an input that the person lacks, and for a person who gets no risk.
     """
@@ -50,12 +63,9 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
     histories = _without(histories, screening.too_old[histories.person], np.array(False))
     risk = model.probabilities(histories, histories.latest)[:, -1]
     # Which of the inputs each column of values or covariates belongs to.
-    inputs = np.array([*model.measures, *model.covariates])
-    columns = [
-        *model.measures,
-        *(name.partition(LEVEL_MARK)[0] for name in histories.covariate_names),
-    ]
-    belongs = inputs[:, None] == np.array(columns)
+    owners = (name.partition(LEVEL_MARK)[0] for name in histories.covariate_names)
+    columns = [*model.measures, *("sex" if name == "male" else name for name in owners)]
+    belongs = np.array(driver_names(model))[:, None] == np.array(columns)
     seen = ~np.isnan(np.hstack([histories.values, histories.covariates]))
     measured = np.logical_or.reduceat(seen, histories.offsets[:-1]) @ belongs.T
     changes, pairs = np.zeros(measured.shape), np.argwhere(measured & ~screening.withheld[:, None])
@@ -64,6 +74,10 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
         copies = histories.up_to(histories.latest[people])
         copies = _without(copies, *np.hsplit(belongs[which[copies.person]], [len(model.measures)]))
         changes[people, which] = risk[people] - model.probabilities(copies, copies.latest)[:, -1]
+    shift = typical_age(model) - histories.age[histories.latest]
+    moved = replace(histories, age=histories.age + shift[histories.person])
+    at_typical_age = model.probabilities(moved, moved.latest)[:, -1]
+    changes[:, -1] = np.where(screening.withheld, 0, risk - at_typical_age)
     return changes
 
 

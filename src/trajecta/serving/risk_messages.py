@@ -1,6 +1,6 @@
 """What is asked of a risk model, and what it answers."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -8,6 +8,7 @@ from trajecta.inference.latent import MAX_AGES
 from trajecta.inference.messages import Answer, Message, Question, Text, example
 from trajecta.inference.risk import MAX_YEARS
 from trajecta.serving.people import Number, Person
+from trajecta.serving.uploads import Upload
 
 MAX_PEOPLE = 1000
 MAX_EXPLAINED = 10  # each takes one prediction a measure
@@ -18,6 +19,7 @@ Years = Annotated[
     tuple[Number, ...],
     Field(max_length=MAX_YEARS, description="Further times after the latest visit."),
 ]
+Details = Annotated[dict[str, Any], Field(description="Of the model that answered, as in /models.")]
 PERSON = {
     "subject": "s1",
     "sex": "F",
@@ -39,6 +41,15 @@ class PeopleToScore(People):
     model_config = example({"subjects": [PERSON], "years": [1, 3]})
 
     years: Years = ()
+
+
+class FileToScore(Upload):
+    years: Text = Field("", description="Further times after the latest visit, such as 1,3,5.")
+    format: Text | None = Field(None, description="A built-in format. Default: by the header.")
+    date_order: Literal["day_first", "month_first"] | None = Field(
+        None, description="How to read 03/04/2015 where no other date settles it."
+    )
+    visits: bool = Field(False, description="Whether to add the visits as they were read.")
 
 
 class PeopleToExplain(Question):
@@ -99,15 +110,32 @@ class Predictions(PeopleAnswer):
     predictions: list[Prediction]
 
 
+class FilePredictions(Answer):
+    ignored: list[str] = Field(description="The columns that played no part.")
+    details: Details
+    predictions: list[Prediction]
+    visits: dict[str, list[Any]] | None = Field(
+        None, description="By column, with one entry a visit, under the names of `subjects`."
+    )
+
+
 class Driver(Message):
-    measure: str
-    change: float = Field(description="The risk, less what it would be without this measure.")
+    measure: str = Field(description="A measure, a covariate, age, sex, education or apoe4.")
+    change: float = Field(
+        description="The risk, less what it would be without this input, or at a typical age."
+    )
     ages: list[float] = Field(description="When the person's values were taken.")
     values: list[float]
 
 
 class Explanation(Prediction):
     drivers: list[Driver] = Field(description="The largest first. They do not add up to the risk.")
+    by_visit: dict[str, list[float | None]] = Field(
+        description="`age`, and the `risk`, `low` and `high` from the visits up to each."
+    )
+    risk_curve: dict[str, list[float]] | None = Field(
+        description="`years` ahead, with `risk`, `low`, `high` and any `death`; or null."
+    )
 
 
 class Curve(Message):
@@ -120,6 +148,7 @@ class Curve(Message):
 
 
 class Explanations(PeopleAnswer):
+    details: Details
     predictions: list[Explanation]
     curves: dict[str, Curve] = Field(description="For each measure that is a driver.")
 

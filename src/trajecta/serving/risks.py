@@ -2,30 +2,34 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import isnan
 from typing import Any
 
 import numpy as np
 from prometheus_client import Counter
 
+from trajecta.arrays import Floats
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import canonical_name
+from trajecta.errors import UserError
 from trajecta.features.encoder import from_npz
 from trajecta.features.ranges import InputRanges
 from trajecta.inference.explanation import Effect, cohort_curves, strongest_effects
-from trajecta.inference.latent import LatentModel, has_embedding
+from trajecta.inference.latent import LatentModel
 from trajecta.inference.messages import ModelIdentity
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import RANGES, RiskModel
 from trajecta.serving import risk_messages as messages
+from trajecta.serving.descriptions import describe_model
 from trajecta.serving.drift import Drift
 from trajecta.serving.histories import PeopleReader
 from trajecta.serving.people import Person
 
 PREDICTIONS = Counter("trajecta_predictions", "People scored.", ["model", "version"])
-EXAMPLE_YEARS = np.arange(-2, 2)
-EXAMPLE_PACE = 4  # years along the cohort's curves for each year lived
+CURVE_STEPS = 40
+ROUND_YEARS = (1, 3, 5, 10, 15)
 
 
 class ServedRisk:
@@ -38,28 +42,32 @@ class ServedRisk:
         self._curves = cohort_curves(bundle)
         trained_on = from_npz(InputRanges, bundle.files[RANGES]).names
         self._reader = PeopleReader(self.model, trained_on)
+        self._details = describe_model(self.model, self._curves)
         self._scored = PREDICTIONS.labels(self.identity.name, self.identity.version or "")
         # A bundle that loads but cannot score must not replace one that can.
-        histories, _ = self._histories([Person.model_validate(self._example())])
+        histories, _ = self._histories([Person.model_validate(self._details["example"])])
         self.model.probabilities(histories, histories.latest)
 
     def describe(self) -> dict[str, Any]:
-        manifest = self.model.bundle.manifest
-        return {
-            "family": manifest.contract["model"],
-            "task": manifest.contract["task"],
-            "measures": list(self.model.measures),
-            "covariates": self.model.covariates,
-            "stages": self.model.stages,
-            "max_years": float(self.model.edges[-1]) if self.model.has_curves else None,
-            "has_embedding": has_embedding(self.model),
-            "example": self._example(),
-        }
+        return self._details
 
     def predict(self, question: messages.PeopleToScore, log: PredictionLog) -> messages.Predictions:
         histories, answer = self._histories(question.subjects)
         answer["predictions"] = self._predictions(histories, question.years, log)
         return messages.Predictions.model_validate(answer)
+
+    def predict_file(
+        self, question: messages.FileToScore, log: PredictionLog
+    ) -> messages.FilePredictions:
+        # The reader brings pandas, which no other route needs.
+        from trajecta.serving.files import read_upload, visits_as_read
+
+        years, found = _listed_years(question.years), read_upload(question, self.model)
+        answer = {"model": self.identity, "ignored": list(found.left), "details": self.describe()}
+        answer["predictions"] = self._predictions(found.cohort.histories, years, log)
+        if question.visits:
+            answer["visits"] = visits_as_read(found.cohort)
+        return messages.FilePredictions.model_validate(answer)
 
     def explain(
         self, question: messages.PeopleToExplain, log: PredictionLog
@@ -67,10 +75,11 @@ class ServedRisk:
         histories, answer = self._histories(question.subjects)
         answer["predictions"] = self._predictions(histories, question.years, log)
         effects = strongest_effects(self.model, histories, question.count)
-        for person, (prediction, own) in enumerate(
-            zip(answer["predictions"], effects, strict=True)
-        ):
-            prediction["drivers"] = [_driver(histories, person, effect) for effect in own]
+        by_visit, risk_curves = self._by_visit(histories), self._risk_curves(histories)
+        for person, prediction in enumerate(answer["predictions"]):
+            prediction["drivers"] = [_driver(histories, person, own) for own in effects[person]]
+            prediction.update(by_visit=by_visit[person], risk_curve=risk_curves[person])
+        answer["details"] = self.describe()
         answer["curves"] = {
             name: self._curves.of(name)
             for name in (effect.measure for own in effects for effect in own)
@@ -110,8 +119,7 @@ class ServedRisk:
         model = self.model
         predicted = model.predict(histories, years)
         columns: dict[str, list[Any]] = {
-            name: [None if isnan(value) else value for value in values.tolist()]
-            for name, values in predicted.columns.items()
+            name: _with_nulls(values) for name, values in predicted.columns.items()
         }
         if model.class_columns:
             rows = zip(*map(columns.pop, model.class_columns), strict=True)
@@ -129,16 +137,42 @@ class ServedRisk:
         ids = log.record(model.bundle, histories)
         return _by_person(histories, flags=predicted.flags, id=ids, **columns)
 
-    def _example(self) -> dict[str, Any]:
-        """A made-up person who runs ahead along the cohort's curves, and so is nobody's data."""
-        middle = round(float(self._curves.ages.mean()))
-        visits: list[dict[str, float]] = [{"age": age} for age in (middle + EXAMPLE_YEARS).tolist()]
-        for name in self.model.measures:
-            curve = self._curves.of(name)
-            values = np.interp(middle + EXAMPLE_PACE * EXAMPLE_YEARS, curve["age"], curve["middle"])
-            for visit, value in zip(visits, values, strict=True):
-                visit[name] = float(f"{value:.3g}")
-        return {"subject": "example", "sex": "F", "visits": visits}
+    def _risk_curves(self, histories: Histories) -> list[dict[str, list[float]] | None]:
+        model = self.model
+        if not model.has_curves:
+            return [None] * len(histories.subjects)
+        steps = np.floor(np.linspace(0, 100 * model.edges[-1], CURVE_STEPS + 1)) / 100
+        wanted = {*steps.tolist(), *ROUND_YEARS, model.horizon_years}
+        years = sorted(year for year in wanted if 0 < year <= model.edges[-1])
+        columns = model.predict(histories, years).columns
+        lines = {
+            name: np.column_stack([columns[f"{name}_{year:g}y"] for year in years]).tolist()
+            for name in ("risk", "low", "high", "death")[: 3 + model.learned_death]
+        }
+        return [
+            None if isnan(risk) else {"years": years} | {n: own[at] for n, own in lines.items()}
+            for at, risk in enumerate(columns["risk"])
+        ]
+
+    def _by_visit(self, histories: Histories) -> list[dict[str, list[float | None]]]:
+        columns = self.model.predict(histories, (), np.arange(len(histories.age))).columns
+        names = {self.model.result_name: "risk", "risk_low": "low", "risk_high": "high"}
+        lines = {"age": histories.age} | {names[n]: columns[n] for n in names if n in columns}
+        return [
+            {name: _with_nulls(line[start:end]) for name, line in lines.items()}
+            for start, end in pairwise(histories.offsets)
+        ]
+
+
+def _with_nulls(values: Floats) -> list[float | None]:
+    return [None if isnan(value) else value for value in values.tolist()]
+
+
+def _listed_years(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise UserError("years: give numbers of years, as in 1,2.5,5.") from None
 
 
 def _by_person(histories: Histories, **columns: list[Any]) -> list[dict[str, Any]]:
@@ -149,6 +183,6 @@ def _by_person(histories: Histories, **columns: list[Any]) -> list[dict[str, Any
 
 
 def _driver(histories: Histories, person: int, effect: Effect) -> dict[str, Any]:
-    values = histories.with_measures((effect.measure,)).values[:, 0]  # none, for a covariate
+    values = histories.with_measures((effect.measure,)).values[:, 0]  # none, unless it is a measure
     taken = (histories.person == person) & ~np.isnan(values)
     return vars(effect) | {"ages": histories.age[taken].tolist(), "values": values[taken].tolist()}

@@ -62,9 +62,14 @@ class Trajecta:
         """Each person's risk at their latest visit."""
         return self.served.get(ServedRisk, question.model).predict(question, self.log)
 
+    @bentoml.api(route="/predict/file")
+    def predict_file(self, question: risk_messages.FileToScore, /) -> risk_messages.FilePredictions:
+        """Each person's risk, from a table as it was saved: what `trajecta predict` gives."""
+        return self.served.get(ServedRisk, question.model).predict_file(question, self.log)
+
     @bentoml.api
     def explain(self, question: risk_messages.PeopleToExplain, /) -> risk_messages.Explanations:
-        """Each person's risk, with the measures that moved it most."""
+        """Each person's risk, with its curve, its course and the inputs that moved it most."""
         return self.served.get(ServedRisk, question.model).explain(question, self.log)
 
     @bentoml.api

@@ -1,57 +1,78 @@
-import { element, shape } from "./dom.js";
+import { element, scrolling, shape } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, BOTTOM, PAD] = [230, 150, 38, 20, 8];
-const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const [LEFT, RIGHT, TOP, BOTTOM] = [40, 12, 8, 34];
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+export const wholePercent = (share) => `${short(100 * share)}%`;
 
 /** A scale over `values`, from pixel `from` to pixel `to`, with round ticks. */
 function axis(values, from, to) {
-  const low = Math.min(...values);
-  const span = Math.max(...values) - low || 1;
-  const power = 10 ** Math.floor(Math.log10(span / 4));
-  const step = power * [1, 2, 5, 10].find((times) => span / (power * times) <= 4.5);
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const [low, span] = most > least ? [least, most - least] : [least - 1, 2];
+  const power = 10 ** Math.floor(Math.log10(span / 5));
+  const step = power * [1, 2, 5, 10].find((times) => span / (power * times) <= 5.5);
   const ticks = [];
   for (let at = Math.ceil(low / step); at * step <= low + span; at++) ticks.push(at * step + 0);
   return Object.assign((value) => from + ((to - from) * (value - low)) / span, { ticks });
 }
 
-export function trajectory({ measure, ages, values }, curve) {
-  const x = axis([...ages, ...curve.age], LEFT, WIDTH - PAD);
-  const y = axis([...values, ...curve.low, ...curve.high], HEIGHT - BOTTOM, PAD);
-  const points = (xs, ys) => xs.map((age, at) => `${x(age)},${y(ys[at])}`);
-  const band = [...points(curve.age, curve.low), ...points(curve.age, curve.high).reverse()];
-  const label = (text, position) => shape("text", position, short.format(text));
-  const drawing = shape(
+/**
+ * Each of `series` has a `kind`, which is its CSS class, and `x`; then any of `y`, `low` and `high`,
+ * and `dots`: a function that words each point. Null is a gap.
+ */
+export function chart({ label, xTitle, series, width = 330, height = 200, yText = short, fromZero }) {
+  const all = (...names) =>
+    series.flatMap((own) => names.flatMap((name) => own[name] ?? [])).filter((value) => value !== null);
+  const x = axis(all("x"), LEFT + 6, width - RIGHT);
+  const y = axis([...all("y", "low", "high"), ...(fromZero ? [0, 0.02] : [])], height - BOTTOM, TOP);
+  const points = (own, name) =>
+    own.x.flatMap((at, index) => (own[name][index] === null ? [] : [[x(at), y(own[name][index])]]));
+  const band = (own) => [...points(own, "low"), ...points(own, "high").reverse()].join(" ");
+  const dot = (own) => (value, index) =>
+    value !== null && shape("circle", { class: own.kind, cx: x(own.x[index]), cy: y(value), r: 3.2 },
+      shape("title", {}, own.dots(own.x[index], value)));
+  return shape(
     "svg",
-    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${measure} by age` },
-    y.ticks.flatMap((tick) => [
-      shape("line", { class: "grid", x1: LEFT, x2: WIDTH - PAD, y1: y(tick), y2: y(tick) }),
-      label(tick, { x: LEFT - 5, y: y(tick) + 3, "text-anchor": "end" }),
+    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
+    y.ticks.map((tick) => [
+      shape("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick) }),
+      shape("text", { x: LEFT - 5, y: y(tick) + 4, "text-anchor": "end" }, yText(tick)),
     ]),
-    x.ticks.map((tick) => label(tick, { x: x(tick), y: HEIGHT - 4, "text-anchor": "middle" })),
-    shape("polygon", { class: "band", points: band.join(" ") }),
-    shape("polyline", { class: "middle", points: points(curve.age, curve.middle).join(" ") }),
-    shape("polyline", { class: "person", points: points(ages, values).join(" ") }),
-    ages.map((age, at) =>
-      shape("circle", { cx: x(age), cy: y(values[at]), r: 2.8 },
-        shape("title", {}, `${+values[at].toPrecision(6)} at age ${age}`))),
+    x.ticks.map((tick) => shape("text", { x: x(tick), y: height - BOTTOM + 16 }, String(+tick.toFixed(2)))),
+    shape("text", { x: (LEFT + width - RIGHT) / 2, y: height - 3 }, xTitle),
+    series.map((own) => own.low && shape("polygon", { class: own.kind, points: band(own) })),
+    series.map((own) => own.y && shape("polyline", { class: own.kind, points: points(own, "y").join(" ") })),
+    series.map((own) => own.dots && own.y.map(dot(own))),
   );
-  return element("figure", {}, element("figcaption", {}, measure), drawing);
 }
 
-export function driverBars(drivers) {
+/** Each entry is a series' kind, whether to draw its "line", its "band" or both, and its meaning. */
+export function key(...entries) {
+  const sample = (kind, parts) => shape(
+    "svg",
+    { viewBox: "0 0 26 12", "aria-hidden": true },
+    parts.includes("band") && shape("polygon", { class: kind, points: "0,0 26,0 26,12 0,12" }),
+    parts.includes("line") && shape("polyline", { class: kind, points: "0,6 26,6" }),
+  );
+  return element("ul", { class: "key" }, entries.filter(Boolean).map(([kind, parts, meaning]) =>
+    element("li", {}, sample(kind, parts), meaning)));
+}
+
+export const figure = (title, detail, ...children) =>
+  element("figure", {}, element("figcaption", {}, title, element("small", {}, detail)), ...children);
+
+/** Bars to either side of zero, for `{ title, detail, change }`, the largest first. */
+export function bars(drivers, changeText) {
   const largest = Math.abs(drivers[0].change);
-  const rows = drivers.flatMap(({ measure, change }) => {
+  const rows = drivers.map(({ title, detail, change }) => {
     const bar = element("div", { class: change > 0 ? "raises" : "lowers" });
     const width = (50 * Math.abs(change)) / largest;
     Object.assign(bar.style, { width: `${width}%`, marginLeft: `${change > 0 ? 50 : 50 - width}%` });
-    const points = `${change > 0 ? "+" : "−"}${Math.abs(100 * change).toFixed(1)}`;
-    return [
-      element("span", {}, measure),
+    return element("li", {},
+      element("span", {}, title, element("small", {}, detail)),
       element("div", { class: "track" }, bar),
-      element("output", {}, points),
-    ];
+      element("b", {}, `${change > 0 ? "+" : "−"}${changeText(Math.abs(change))}`));
   });
-  return element("div", { class: "drivers" }, rows);
+  return element("ul", { class: "drivers" }, rows);
 }
 
 /** `cell(row, column)` gives a relation's result, or nothing. */
@@ -60,12 +81,12 @@ export function heatMap(categories, cell) {
     if (!relation) return element("td", {});
     const { accuracy, kind } = relation;
     const node = element("td", { class: kind, title: kind }, (100 * accuracy).toFixed(0));
-    node.style.background = `color-mix(in srgb, var(--accent) ${55 * accuracy ** 2}%, var(--card))`;
+    node.style.background = `color-mix(in srgb, var(--accent) ${45 * accuracy ** 2}%, var(--card))`;
     return node;
   };
-  const heading = (name) => element("th", {}, name);
+  const heading = (scope) => (name) => element("th", { scope }, name);
   const rows = categories.map((row) =>
-    element("tr", {}, heading(row), categories.map((column) => shaded(cell(row, column)))));
-  const top = element("tr", {}, ["", ...categories].map(heading));
-  return element("div", { class: "heat" }, element("table", {}, top, rows));
+    element("tr", {}, heading("row")(row), categories.map((column) => shaded(cell(row, column)))));
+  const top = element("tr", {}, element("td", {}), categories.map(heading("col")));
+  return scrolling("Percent right, by relation", element("table", { class: "heat" }, top, rows));
 }

@@ -2,7 +2,7 @@
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat(2).filter(Boolean));
   return node;
 }
 
@@ -12,53 +12,48 @@ export const element = (tag, attributes, ...children) =>
 export const shape = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const hint = (text) => element("p", { class: "hint" }, text);
+export const hint = (...text) => element("p", { class: "hint" }, text);
 export const note = (text) => element("p", { class: "note" }, text);
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 7 });
+export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+export const button = (text, onclick, attributes = { class: "quiet" }) =>
+  Object.assign(element("button", { type: "button", ...attributes }, text), { onclick });
 
 export const card = (title, ...children) =>
   element("div", { class: "card" }, element("h2", {}, title), ...children);
 
-export const headline = (figure, words) =>
+export const folded = (title, ...children) =>
+  element("details", {}, element("summary", {}, title), ...children);
+
+export const headline = (figure, ...words) =>
   element("p", { class: "headline" }, element("strong", {}, figure), element("span", {}, words));
 
 export const provenance = ({ name, version, digest }) =>
-  hint(`${name}, ${version ? `version ${version}` : "unregistered"}, digest ${digest.slice(0, 12)}`);
+  `${name}, ${version ? `version ${version}` : "unregistered"}, digest ${digest.slice(0, 12)}`;
 
-export function table(header, rows) {
-  const row = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
-  const body = rows.map((cells) => row("td", cells));
-  return element("div", { class: "scroll" }, element("table", {}, row("th", header), body));
+/** A box that the keyboard can scroll. */
+export const scrolling = (label, content) =>
+  element("div", { class: "scroll", role: "group", "aria-label": label, tabindex: 0 }, content);
+
+export const row = ([name, ...cells]) =>
+  element("tr", {}, element("th", { scope: "row" }, name), cells.map((cell) => element("td", {}, cell)));
+
+export function table(label, header, rows) {
+  const top = element("tr", {}, header.map((name) => element("th", { scope: "col" }, name)));
+  return scrolling(label, element("table", {}, element("thead", {}, top), element("tbody", {}, rows.map(row))));
 }
 
-/** Fill `target` with what `work` gives, or with its error. The latest call wins. */
+/** Fill `target` with what `work` gives, or with its error. False if a later call took over. */
 export async function showIn(target, work) {
   const turn = (target.turn = Symbol());
-  target.setAttribute("aria-busy", "true");
+  target.ariaBusy = "true";
   const nodes = await work().catch((error) => [
-    element("p", { class: "error", role: "alert" }, error.message),
+    card("No answer", element("p", { class: "error", role: "alert" }, error.message)),
   ]);
-  if (target.turn !== turn) return;
+  if (target.turn !== turn) return false;
   target.replaceChildren(...nodes.filter(Boolean));
-  target.setAttribute("aria-busy", "false");
-}
-
-/** Answer a tool's form with `work`. `choices` fill its first menu, and `chosen` hears of each. */
-export function connect(section, choices, chosen, work) {
-  const form = section.querySelector("form");
-  const menu = form.querySelector("select");
-  const result = section.querySelector(".result");
-  if (!choices.length) {
-    form.querySelector("button").disabled = true;
-    result.firstElementChild.textContent = "This service holds no model of this kind.";
-    return;
-  }
-  menu.append(...choices.map((name) => new Option(name)));
-  menu.onchange = () => (form.querySelector(".about").textContent = chosen(menu.value));
-  menu.onchange();
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    await showIn(result, work);
-    if (result.offsetTop > form.offsetTop) result.scrollIntoView({ behavior: "smooth" });
-  };
+  target.ariaBusy = "false";
+  return true;
 }

@@ -1,6 +1,6 @@
 import { ask } from "./api.js";
 import { heatMap } from "./charts.js";
-import { card, connect, headline, hint, percent, table } from "./dom.js";
+import { card, headline, hint, percent, table } from "./dom.js";
 
 const accuracy = (row) => [percent(row.accuracy), row.interval?.map(percent).join(" to ") ?? "–"];
 
@@ -25,19 +25,20 @@ async function results(form) {
       hint("Rows are samples and columns are comparisons. Trained relations are underlined."),
       heatMap(categories, relation),
     ),
-    kinds.length && card("By kind and distance", table(["Relations", "Right", "95% interval"], [
+    kinds.length && card("By kind and distance", table("By kind and distance", ["Relations", "Right", "95% interval"], [
       ...kinds.map((row) => [row.kind, ...accuracy(row)]),
       ...nodal_distances.map((row) => [`${row.nodal_distance}-node`, ...accuracy(row)]),
     ])),
     card("Training", table(
+      "Training",
       ["Stage", "Agents that mastered it", "Mean blocks"],
       stages.map((row) => [row.stage, String(row.mastered), row.blocks?.toFixed(1) ?? "–"]),
     )),
   ];
 }
 
-export function setUpEquivalence(section, protocols) {
-  const form = section.querySelector("form");
-  const names = [...new Set(["spencer_chase", ...Object.keys(protocols)])];
-  connect(section, names, (name) => protocols[name], () => results(form));
-}
+export const equivalenceTool = (form) => ({
+  choices: ({ protocols }) => new Map(Object.entries({ spencer_chase: "", ...protocols })),
+  chosen: (description) => [hint(description)],
+  answer: () => results(form),
+});
