@@ -25,10 +25,11 @@ RUN test -d bundles || { \
 
 FROM installer AS serving-packages
 RUN apt-get update && apt-get install --yes --no-install-recommends binutils
-# Never loaded: the libraries' own tests, GPU support, and onnxruntime's C library and its tools.
+# Never loaded: the libraries' own tests, headers, GPU support, Arrow's Flight, and onnxruntime's
+# C library and its tools.
 RUN uv pip install --group serving && cd /opt/trajecta/lib/python*/site-packages \
-    && find numba numpy tornado -type d \( -name test -o -name tests \) -prune -exec rm -r {} + \
-    && rm -r numba/cuda onnxruntime/capi/libonnxruntime.so* \
+    && find numba numpy pandas pyarrow tornado -type d \( -name test -o -name tests \) -prune -exec rm -r {} + \
+    && rm -r numba/cuda pyarrow/include pyarrow/*flight* onnxruntime/capi/libonnxruntime.so* \
       onnxruntime/quantization onnxruntime/tools onnxruntime/transformers \
     && strip llvmlite/binding/libllvmlite.so
 COPY --from=source /wheel /wheel

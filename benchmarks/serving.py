@@ -1,4 +1,4 @@
-"""One person with a full history a request, to one worker of each server, on loopback."""
+"""One person with a full history and three horizons a request, to one worker of each server, on loopback."""
 
 import asyncio
 import json
@@ -14,15 +14,15 @@ import psutil
 
 from benchmarks.timing import print_table
 from tests.processes import free_port, running, wait_until
-from tests.training.fitting import train
+from tests.training.fitting import final_trainer, train
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.tasks import STANDARD_TASKS
-from trajecta.training.cross_validation import Trainer
 from trajecta.training.recipes import Recipe
 from trajecta.training.study import SplitSettings, Study
 
 TASK = "mci_to_dementia"
 VISITS = 5
+YEARS = (1, 3, 5)
 CONNECTIONS = 8
 ROUNDS = 4
 SECONDS = 1.5
@@ -43,16 +43,18 @@ class Empty:
 
 
 def save_mlflow_models(study, bundle, folder):
-    """The same features and ensemble as MLflow models: as trained, and as this project's graph."""
+    """The same features and ensemble as MLflow models: as trained, and as this project's graph.
+
+    The first stops at the ensemble's score, so it does less than the others.
+    """
     import mlflow.pyfunc
 
     from trajecta.cohort.table import Cohort
     from trajecta.inference.risk import RiskModel
 
-    recipe = Recipe.parse("ensemble", {})
-    trainer = Trainer(recipe, study.cohort.histories, study.use_diagnosis, study.split.seed)
-    trained, preparation = trainer.fit(study.train)
-    preparation = preparation.restricted_to(set(trained.encoder.measures))
+    trainer = final_trainer(study, Recipe.parse("ensemble", {}))
+    trained = trainer.fit()
+    preparation = trainer.fold.preparation.restricted_to(set(trained.encoder.measures))
 
     class Trained(mlflow.pyfunc.PythonModel):
         def predict(self, context, model_input, params=None):
@@ -64,7 +66,8 @@ def save_mlflow_models(study, bundle, folder):
             self.model = RiskModel(bundle)
 
         def predict(self, context, model_input, params=None):
-            return self.model.predict(Cohort(model_input, "request").histories)[0][:, 1]
+            histories = Cohort(model_input, "request").histories
+            return self.model.predict(histories, YEARS).columns["risk"]
 
     for name, model in {"trained": Trained(), "graph": Graph()}.items():
         mlflow.pyfunc.save_model(folder / name, python_model=model, pip_requirements=[])
@@ -129,7 +132,8 @@ def main(stack, folder):
     study = Study(TASK, STANDARD_TASKS[TASK], cohort, SplitSettings(folds=2))
     bundle = train(study, "ensemble").bundle
     bundle.write(folder / "bundles" / TASK)
-    start = cohort.offsets[np.flatnonzero(np.diff(cohort.offsets) == VISITS)[0]]
+    is_at_risk = cohort.current_stage[cohort.histories.latest] == 1
+    start = cohort.offsets[np.flatnonzero((np.diff(cohort.offsets) == VISITS) & is_at_risk)[0]]
     rows = json.loads(
         cohort.visits[start : start + VISITS].to_json(orient="records", double_precision=4)
     )
@@ -137,7 +141,7 @@ def main(stack, folder):
     (folder / "empty.py").write_text(EMPTY_SERVICE)
 
     visits = [{key: value for key, value in row.items() if key != "subject"} for row in rows]
-    people = {"subjects": [{"subject": rows[0]["subject"], "visits": visits}]}
+    people = {"subjects": [{"subject": rows[0]["subject"], "visits": visits}], "years": YEARS}
     mlflow = ["mlflow", "models", "serve", "--env-manager", "local", "--workers", "1", "-m"]
     empty = ["bentoml", "serve", "empty:Empty"]
     records = "/invocations", {"dataframe_records": rows}
@@ -149,17 +153,16 @@ def main(stack, folder):
         "MLflow, Trajecta's ONNX graph": ([*mlflow, "graph"], *records),
     }
     servers = {name: Server(stack, folder, *call) for name, call in calls.items()}
-    ours, _, _, *peers = (wait_until(lambda s=s: s.call(1, 0.3))[1] for s in servers.values())
-    for answer in peers:
-        assert abs(answer["predictions"][0] - ours["predictions"][0]["risk"]) < 1e-5
+    ours, *_, graph = (wait_until(lambda s=s: s.call(1, 0.3))[1] for s in servers.values())
+    assert abs(graph["predictions"][0] - ours["predictions"][0]["risk"]) < 1e-5
     for _ in range(ROUNDS):  # in turn, so that other work on the machine weighs on all alike
         for server in servers.values():
             server.measure()
 
     rate = {name: server.requests / server.seconds for name, server in servers.items()}
     print_table(
-        f"Serving {VISITS} visits of {len(cohort.measures)} measures: throughput over "
-        f"{CONNECTIONS} connections, latency over one",
+        f"Serving {VISITS} visits of {len(cohort.measures)} measures at {len(YEARS)} horizons: "
+        f"throughput over {CONNECTIONS} connections, latency over one",
         ["Server", "Requests a second", "Trajecta's, over this", "CPU ms", "p50 ms", "p99 ms"],
         [
             [

@@ -9,14 +9,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import psutil
+import pyreadstat
 
 from trajecta.cohort.simulator import SimulatorSettings, simulate_cohort
 from trajecta.cohort.table import OUTCOME_AGES
 from trajecta.cohort.writing import write_csv
 
-ABSENT = ["torch", "sklearn", "kedro", "dvc", "mlflow", "pandas", "scipy", "onnx"]
-MAX_MB = 600
+ABSENT = ["torch", "sklearn", "kedro", "dvc", "mlflow", "scipy", "onnx"]
+MAX_MB = 800
 TOLERANCE = 1e-6
 PEOPLE = 50
 
@@ -114,9 +116,27 @@ def compare_with_predict(service, model, bundle, file):
     ]
     answer = service.post("/predict", json={"model": model["name"], "subjects": subjects}).json()
     require(answer.get("model", {}).get("digest") == model["digest"], f"it serves {model['name']}")
-    risks = {row["subject"]: row["risk"] for row in answer["predictions"]}
-    gap = max(abs(risks[subject] - risk) for subject, risk in expected.items())
-    require(gap < TOLERANCE, f"{len(risks)} risks are within {gap:.1g} of `trajecta predict`")
+    answers = {"JSON": answer}
+    for kind, content in saved(visits, file).items():
+        query = {"model": model["name"]}
+        answers[kind] = service.post("/predict/file", params=query, content=content).json()
+    for kind, answer in answers.items():
+        risks = {row["subject"]: row["risk"] for row in answer.get("predictions", ())}
+        gap = max(abs((risks.get(name, 2) or -1) - (risk or -1)) for name, risk in expected.items())
+        require(gap < TOLERANCE, f"as {kind}, risks are within {gap:.1g} of `trajecta predict`")
+
+
+def saved(visits, file):
+    """The table in a file of each kind that needs a library of its own."""
+    table = pd.read_csv(file)
+    table.to_excel(file.with_suffix(".xlsx"), index=False)
+    pyreadstat.write_sav(table, file.with_suffix(".sav"))
+    return {
+        "UTF-16 CSV": file.read_text().encode("utf-16"),
+        "Parquet": visits.to_parquet(),
+        "a workbook": file.with_suffix(".xlsx").read_bytes(),
+        "SPSS": file.with_suffix(".sav").read_bytes(),
+    }
 
 
 def try_simulators(service):

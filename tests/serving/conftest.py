@@ -1,6 +1,6 @@
 import pytest
 
-from tests.serving.servers import TOKEN, serving, subjects, versioned
+from tests.serving.servers import TASK, TOKEN, serving, subjects, versioned
 from trajecta.memory import simulate_equivalence
 from trajecta.memory.equivalence.bundle import bundle_population
 from trajecta.memory.tournament.simulation import RecallExperiment
@@ -34,3 +34,11 @@ def service(tmp_path_factory, risk_bundle, population):
     command = "trajecta", "serve", "--bundles", "bundles"
     with serving(folder, *command, api_token=TOKEN, max_body_bytes=4_000_000) as server:
         yield server
+
+
+@pytest.fixture
+def served_bundle(service, tmp_path, monkeypatch):
+    """The folder of the risk model in service, for commands that log their predictions here."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    return service.log.parent / "bundles" / TASK

@@ -112,7 +112,8 @@ class CohortCurves:
             rows = np.flatnonzero(~np.isnan(values))
             rows = rows[:: len(rows) // CURVE_VISITS + 1]
             band = _band(histories.age[rows], values[rows], ages)
-            bands.append(band.clip(*possible_range(name) or (None, None)))
+            lowest = None if (values < 0).any() else 0
+            bands.append(band.clip(*possible_range(name) or (lowest, None)))
         return cls(histories.measures, ages, *np.reshape(bands, (-1, 3, CURVE_AGES)).swapaxes(0, 1))
 
     def of(self, measure: str) -> dict[str, list[float]]:

@@ -43,7 +43,7 @@ def describe_model(model: RiskModel, curves: CohortCurves) -> dict[str, Any]:
 
 
 def _inputs(model: RiskModel) -> dict[str, dict[str, Any]]:
-    """What the training data held, in words, with the usual range of each number."""
+    """What the training data held, in words, with the usual range where there is no fixed scale."""
     ranges = model.ranges
     usual = dict(zip(ranges.names, ranges.usual.T.tolist(), strict=True))
     absent = {name for name, mean in zip(ranges.names, ranges.mean, strict=True) if np.isnan(mean)}
@@ -51,10 +51,10 @@ def _inputs(model: RiskModel) -> dict[str, dict[str, Any]]:
     for name in dict.fromkeys(("age", "sex", *ranges.names, *model.covariates)):
         if name not in absent:
             term, levels = describe(name), _levels(model, name)
-            note = ", ".join(levels) or term.note
-            if name == "education":
-                note = "years" if usual[name][1] > 2 else "0 or 1, as the study coded it; not years"
-            inputs[name] = {"title": term.title, "note": note, "usual": usual.get(name)}
+            note, span = ", ".join(levels) or term.note, None if term.scale else usual.get(name)
+            if name == "education" and usual[name][1] < 2:
+                note, span = "0 or 1, as the study coded it; not years", None
+            inputs[name] = {"title": term.title, "note": note, "usual": span}
     return inputs
 
 

@@ -1,7 +1,7 @@
 // Everyone in a file. Only one page of rows is drawn, so thousands of people cost no more than ten.
 
-import { button, card, counted, element, hint, number, percent, row, scrolling } from "./dom.js";
-import { csvLine, interval, meaning, result, resultName, resultText, sentence } from "./wording.js";
+import { button, card, counted, element, hint, number, row, scrolling } from "./dom.js";
+import { chance, csvLine, interval, meaning, result, resultName, resultText, sentence } from "./wording.js";
 
 const PAGE = 8;
 const byText = new Intl.Collator("en", { numeric: true }).compare;
@@ -42,7 +42,7 @@ function columnsOf({ predictions: [first], details }) {
     figure(resultName(details), result, resultText(details)),
     "risk_low" in first
       && figure("95% interval", (own) => own.risk_low, (low, own) => interval(low, own.risk_high)),
-    ...years.map((year) => figure(counted(+year, "year"), (own) => own[`risk_${year}y`], percent)),
+    ...years.map((year) => figure(counted(+year, "year"), (own) => own[`risk_${year}y`], chance)),
     words("Flags", (own) => own.flags.join("; ")),
   ].filter(Boolean);
 }

@@ -2,8 +2,8 @@
 
 import { ask } from "./api.js";
 import { bars, chart, figure, key, wholePercent } from "./charts.js";
-import { card, counted, element, folded, headline, hint, note, number, percent, provenance, table } from "./dom.js";
-import { interval, isScore, meaning, result, resultName, resultText, sentence, stage, target } from "./wording.js";
+import { card, counted, element, folded, headline, hint, note, number, provenance, table } from "./dom.js";
+import { chance, interval, isScore, meaning, result, resultName, resultText, sentence, stage, target } from "./wording.js";
 
 const DRIVERS = 8;
 const CHARTS = 6;
@@ -23,9 +23,9 @@ function summary({ model, details }, prediction) {
       : headline(resultText(details)(result(prediction)), meaning(details)),
     !isWithheld && element("p", {},
       risk_high && `95% interval: ${interval(risk_low, risk_high)}. `,
-      typical && `A typical risk in the training cohort is ${percent(typical)}.`,
+      typical && `A typical risk in the training cohort is ${chance(typical)}.`,
       probabilities && Object.entries(probabilities)
-        .map(([name, share]) => `${sentence(stage(name))} ${percent(share)}`).join(" · ")),
+        .map(([name, share]) => `${sentence(stage(name))} ${chance(share)}`).join(" · ")),
     model.simulated && note("Trained on simulated data: this says nothing about real people."),
     flags.slice(+isWithheld).map((flag) => note(sentence(flag))),
   );
@@ -37,11 +37,11 @@ function riskCurve(details, curve) {
   const title = `Risk of ${target(details)} from now on`;
   return figure(
     title,
-    "The dot is the figure above.",
+    curve.death ? "Someone who dies first does not reach it." : "No deaths were learned, so dying first is not allowed for.",
     chart({ label: title, xTitle: "Years after the latest visit", yText: wholePercent, series: [
       curve.death && { kind: "death", x, y: [0, ...curve.death] },
       { kind: "own", x, y, low, high },
-      x.includes(horizon) && { kind: "own", x: [horizon], y: [y[x.indexOf(horizon)]], dots: (_, risk) => percent(risk) },
+      x.includes(horizon) && { kind: "own", x: [horizon], y: [y[x.indexOf(horizon)]], dots: (_, risk) => chance(risk) },
     ].filter(Boolean) }),
     key(["own", "line", "Risk"], ["own", "band", "95% interval"], curve.death && ["death", "line", "Dying first"]),
   );
@@ -74,8 +74,8 @@ function overTime(details, { risk_curve: curve, by_visit: visits }) {
       "Risk by years ahead",
       ["Within", "Risk", "95% interval", curve.death && "Dying first"].filter(Boolean),
       curve.years.flatMap((year, at) => isListed(year)
-        ? [[counted(year, "year"), percent(curve.risk[at]), interval(curve.low[at], curve.high[at]),
-          ...(curve.death ? [percent(curve.death[at])] : [])]]
+        ? [[counted(year, "year"), chance(curve.risk[at]), interval(curve.low[at], curve.high[at]),
+          ...(curve.death ? [chance(curve.death[at])] : [])]]
         : [])),
   );
 }
@@ -133,7 +133,7 @@ function basis({ model, details }, prediction, person) {
     "Cross-validation": accuracy(cv) || "not recorded",
     "Test people": accuracy(test),
     "Typical risk": !isScore(details) && cv.observed_risk !== null
-      && `${percent(cv.observed_risk)} within ${counted(details.task.horizon_years, "year")}, observed over training visits`,
+      && `${chance(cv.observed_risk)} within ${counted(details.task.horizon_years, "year")}, observed over training visits`,
     Model: `${provenance(model)} (${details.family})`,
     Prediction: prediction.id,
   };

@@ -1,5 +1,5 @@
 import { ask } from "./api.js";
-import { element, folded, hint, note, provenance, showIn, table } from "./dom.js";
+import { element, folded, hint, note, provenance, scrolling, showIn } from "./dom.js";
 import { peopleList } from "./people.js";
 import { personView } from "./person.js";
 import { served, suggest } from "./tools.js";
@@ -39,11 +39,11 @@ async function results(model, options, content) {
 }
 
 function glossary({ inputs }) {
-  const rows = Object.entries(inputs).map(([name, { title, note: scale, usual }]) => [
+  const items = Object.entries(inputs).map(([name, { title, note: scale, usual }]) => element("li", {},
     element("code", {}, name),
-    [title, element("small", {}, scale), usual && element("small", {}, `flagged outside ${usual.map(rough).join(" to ")}`)],
-  ]);
-  return folded("What this model reads", table("What this model reads", ["Column", "Meaning"], rows));
+    title !== name && ` ${title}`,
+    element("small", {}, [scale, usual && `about ${usual.map(rough).join(" to ")} in training`].filter(Boolean).join("; "))));
+  return folded("What this model reads", scrolling("What this model reads", element("ul", {}, items)));
 }
 
 export function riskTool(form) {

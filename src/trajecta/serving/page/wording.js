@@ -4,12 +4,14 @@ import { counted, percent } from "./dom.js";
 
 const STAGES = { CN: "normal cognition", Dementia: "dementia" };
 
+/** No risk is certain, so none is rounded to 0% or 100%. */
+export const chance = (risk) => (risk < 0.0005 ? "<0.1%" : risk >= 0.9995 ? ">99.9%" : percent(risk));
 export const stage = (name) => STAGES[name] ?? name;
 export const isScore = ({ task }) => task.design === "retrospective";
 export const resultName = (details) => (isScore(details) ? "Score" : "Risk");
-export const resultText = (details) => (isScore(details) ? (score) => score.toFixed(2) : percent);
+export const resultText = (details) => (isScore(details) ? (score) => score.toFixed(2) : chance);
 export const result = (prediction) => prediction.risk ?? prediction.score ?? null;
-export const interval = (low, high) => `${percent(low)} to ${percent(high)}`;
+export const interval = (low, high) => `${chance(low)} to ${chance(high)}`;
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 export const target = ({ task, stages }) => stage(task.kind === "conversion" ? task.to_stage : stages.at(-1));
 
