@@ -1,4 +1,4 @@
-"""One person with a full history and three horizons a request, to one worker of each server, on loopback."""
+"""One person and three horizons a request, to one worker of each server, on loopback."""
 
 import asyncio
 import json

@@ -31,8 +31,9 @@ def test_explain_and_predict_give_the_same_risk_and_effects(run, tmp_path):
 
 def test_asking_for_more_effects_than_a_person_has_leaves_blanks(run, cohort, tmp_path):
     write_csv(cohort.visits.head(40)[["subject", "age", "adas13"]], tmp_path / "visits.csv")
-    first = json.loads(run("predict", "--explain", 2, "--json").stdout)["predictions"][0]
-    assert (first["measure_1"], first["measure_2"], first["change_2"]) == ("adas13", None, None)
+    first = json.loads(run("predict", "--explain", 3, "--json").stdout)["predictions"][0]
+    assert {first["measure_1"], first["measure_2"]} == {"adas13", "age"}
+    assert (first["measure_3"], first["change_3"]) == (None, None)
 
 
 @pytest.mark.parametrize(

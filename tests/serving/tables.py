@@ -39,7 +39,7 @@ def wrong_tables():
         "short_row": "subject,age,sex,mmse,faq,moca\nP1,78,F,28,3,25\nP1,80,F,28,6\n",
         "word": CLEAN.replace("24", "high"),
         "impossible": CLEAN.replace("29", "99"),
-        "label": CLEAN.replace("80,M", "80,X"),
+        "label": CLEAN.replace("80,M", "80,1"),
         "no_age": CLEAN.replace("age", "height"),
         "no_measure": CLEAN.replace("mmse", "weight"),
         "empty": "",

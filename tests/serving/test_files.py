@@ -22,7 +22,7 @@ def figures(predictions):
 
 def test_a_file_gives_the_commands_figures_and_so_do_its_visits(service, served_bundle, cohort):
     path = served_bundle.parent.with_name("visits.csv")
-    write_csv(cohort.visits[: cohort.offsets[60]].assign(shoe=40), path)
+    write_csv(cohort.visits[: cohort.offsets[60]].copy().assign(shoe=40), path)
     expected = from_the_command(path, served_bundle, "--years", "1,2.5")
     answer = send(service, path.read_bytes(), years="1, 2.5", visits=True)
     assert None in figures(expected).values()
@@ -40,7 +40,7 @@ def test_a_file_gives_the_commands_figures_and_so_do_its_visits(service, served_
 def test_a_file_and_a_request_share_sides_spellings_and_labels(service, risk_bundle):
     measures = risk_bundle.manifest.contract["measures"]
     whole = next(name for name in measures if name in ("mmse", "adas13"))
-    visit = {"age": 72, "sex": "unknown", "diagnosis": "LMCI", "ravltimmediate": 30}
+    visit = {"age": 72, "sex": "Other", "diagnosis": "LMCI", "ravltimmediate": 30}
     sides = {whole: None, f"left_{whole}": 12, f"right_{whole}": 13}
     table = pd.DataFrame([{"subject": "a", **visit, **sides}])
     summed = table.drop(columns=[*sides]).assign(**{whole: 25})

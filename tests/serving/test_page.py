@@ -128,6 +128,7 @@ def test_the_example_shows_a_whole_person(page, service):
         f"{as_shown(expected['high_1y'])}{as_shown(expected['death_1y'])}",
         f"AUC {details['basis']['cv']['auc']:.2f}",
         "Risk at each visit",
+        f"{details['basis']['people']:,} people",
         "is better",
     ):
         assert words in result.text_content()
@@ -159,8 +160,8 @@ def test_real_kinds_of_export_get_the_commands_answer(page, served_bundle, refer
 
 
 def test_a_list_is_sorted_searched_and_saved_by_keyboard(page, served_bundle, cohort, tmp_path):
-    visits = cohort.visits[: cohort.offsets[30]].assign(shoe=40)
-    write_csv(visits.replace({visits["subject"][0]: "=1+1"}), tmp_path / "visits.csv")
+    visits = cohort.visits[: cohort.offsets[30]].copy().assign(shoe=40)
+    write_csv(visits.assign(subject="=" + visits["subject"].astype(str)), tmp_path / "visits.csv")
     people = from_the_command(tmp_path / "visits.csv", served_bundle)
     expect(upload(page, tmp_path / "visits.csv")).to_contain_text("Ignored columns: ")
     page.get_by_role("button", name="Risk", exact=True).press("Enter")

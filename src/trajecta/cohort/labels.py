@@ -15,6 +15,7 @@ _SPELLINGS = {
     },
 }
 _UNKNOWN = ("unknown", "missing", "notrecorded")
+_OTHER_SEXES = ("o", "other", "u", "x", "intersex", "nonbinary")  # which no model can tell apart
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -35,4 +36,5 @@ def level_numbers(column: str, levels: tuple[str, ...]) -> dict[str, float]:
         for label, level in _SPELLINGS.get(column, {}).items()
         if label_key(level) in named
     }
-    return {**dict.fromkeys(_UNKNOWN, math.nan), **named, **usual}
+    unknown = _UNKNOWN + _OTHER_SEXES * (column == "sex")
+    return {**dict.fromkeys(unknown, math.nan), **named, **usual}

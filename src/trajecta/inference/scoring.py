@@ -17,7 +17,7 @@ from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
 from trajecta.features.ranges import input_table
 from trajecta.inference.batches import BATCH
-from trajecta.inference.explanation import strongest_effects
+from trajecta.inference.explanation import driver_names, strongest_effects
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import Predictions, RiskModel
 from trajecta.parallel import SCHEDULER_VARIABLE, run_jobs
@@ -101,7 +101,7 @@ def explain_cohort(
 ) -> pd.DataFrame:
     """`measure_1`, `change_1` and so on for each row; empty where fewer moved the risk."""
     rows = len(_rows(cohort.histories, every_visit))
-    names = np.full((rows, min(count, len(model.measures) + len(model.covariates))), None)
+    names = np.full((rows, min(count, len(driver_names(model)))), None)
     changes, parts = names.copy(), scored_histories(cohort, every_visit, EXPLAINED_AT_ONCE)
     starts = tqdm(range(0, rows, EXPLAINED_AT_ONCE), desc="explaining", disable=None, leave=False)
     for start, batch in zip(starts, parts, strict=True):

@@ -24,6 +24,7 @@ def describe_model(model: RiskModel, curves: CohortCurves) -> dict[str, Any]:
         "task": manifest.contract["task"],
         "measures": list(model.measures),
         "covariates": model.covariates,
+        "derived": model.derived,
         "stages": model.stages,
         "max_years": float(model.edges[-1]) if model.has_curves else None,
         "has_embedding": has_embedding(model),

@@ -23,6 +23,7 @@ function send(path, body, secret) {
   const bytes = String.fromCharCode(...new TextEncoder().encode(secret));
   return fetch(path, {
     method: body ? "POST" : "GET",
+    cache: "no-store",
     headers: secret ? { Authorization: `Bearer ${bytes}` } : {},
     body: body && (body instanceof Blob ? body : JSON.stringify(body)),
   }).catch(() => {

@@ -38,12 +38,14 @@ async function results(model, options, content) {
   ];
 }
 
-function glossary({ inputs }) {
+function glossary({ inputs, derived }) {
   const items = Object.entries(inputs).map(([name, { title, note: scale, usual }]) => element("li", {},
     element("code", {}, name),
     title !== name && ` ${title}`,
     element("small", {}, [scale, usual && `about ${usual.map(rough).join(" to ")} in training`].filter(Boolean).join("; "))));
-  return folded("What this model reads", scrolling("What this model reads", element("ul", {}, items)));
+  const formulas = Object.entries(derived).map(([name, formula]) =>
+    element("li", {}, name, element("small", {}, `worked out as ${formula}`)));
+  return folded("What this model reads", scrolling("What this model reads", element("ul", {}, items, formulas)));
 }
 
 export function riskTool(form) {
