@@ -31,7 +31,7 @@ class PeopleReader:
 
     def __init__(self, model: RiskModel, known: Iterable[str]) -> None:
         self._model, self._measures = model, (measures := model.measures)
-        self._sides = frozenset(side for name in measures for side in side_names(name))
+        self._sides = {side: name for name in measures for side in side_names(name)}
         self._known = frozenset((*known, *self._sides, *model.covariates)).difference(
             Visit.model_fields
         )
@@ -50,12 +50,12 @@ class PeopleReader:
                 personal.append((*_personal(person, visit), self._stage(visit), visit.event_age))
                 own = visit.__pydantic_extra__
                 recorded.append(person.covariates | own if person.covariates else own)
-        unknown = self._unknown(recorded)
-        if any(self._name(key) != key for key in unknown):
+        named = set[str]().union(*recorded)
+        if any(self._name(key) != key for key in self._unknown(named)):
             recorded = [self._respelled(values) for values in recorded]
-            unknown = self._unknown(recorded)
+            named = set[str]().union(*recorded)
         self._require_numbers(people)
-        values = self._values(recorded)
+        values = self._values(recorded, named)
         table, age = np.array(personal, dtype=np.float64), np.array([visit.age for visit in visits])
         stage: Array
         model, stage, onset = self._model, table[:, -2], table[:, -1]
@@ -75,19 +75,19 @@ class PeopleReader:
             scanner=np.array([visit.scanner or "" for visit in visits], dtype=object),
             genotypes=_genotypes(people),
         )
-        return histories, sorted(unknown)
+        return histories, sorted(self._unknown(named))
 
-    def _values(self, recorded: list[Values]) -> NDArray[np.float32]:
+    def _values(self, recorded: list[Values], named: set[str]) -> NDArray[np.float32]:
         """(visits, measures). With none given, no columns, and the model lists what it reads."""
-        measures, named = self._measures, set[str]().union(*recorded)
+        measures = self._measures
         table = np.array([[*map(own.get, measures)] for own in recorded], dtype=np.float32)
         is_given = not named.isdisjoint(measures)
-        if sides := self._sides.intersection(named):
+        if np.isnan(table).any() and (sides := named.intersection(self._sides)):
             columns = {n: np.array([own.get(n) for own in recorded], np.float32) for n in sides}
             columns |= dict(zip(measures, table.T, strict=True))
-            for at, name in enumerate(measures):
+            for name in {self._sides[side] for side in sides}:
                 if found := whole_measure(name, columns):
-                    table[:, at], is_given = found[0], True
+                    table[:, measures.index(name)], is_given = found[0], True
         return table if is_given else table[:, :0]
 
     def _stage(self, visit: Visit) -> float:
@@ -124,9 +124,8 @@ class PeopleReader:
                             f"subjects.{index}.{place}.{key}: Input should be a valid number"
                         )
 
-    def _unknown(self, recorded: list[Values]) -> set[str]:
-        strange = (values for values in recorded if not self._known.issuperset(values))
-        unknown = {key for values in strange for key in values} - self._known
+    def _unknown(self, named: set[str]) -> set[str]:
+        unknown = named - self._known
         if len(unknown) > MAX_UNKNOWN:
             raise UserError(f"visits: over {MAX_UNKNOWN:,} keys are unknown. Leave them out.")
         return unknown
