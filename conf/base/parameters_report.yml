@@ -1,7 +1,7 @@
 report:
   # Resamples of people behind each 95% interval.
   resamples: 1000
-  # Nothing is shown about fewer people than this.
+  # No result describes fewer people than this.
   smallest_group: 10
   # The risk from which a conversion is called. null: the risk observed in the training people.
   threshold: null

@@ -22,7 +22,7 @@ def linear_model(histories, by_measure, by_age):
 
     return SimpleNamespace(
         measures=histories.measures,
-        preparation=SimpleNamespace(covariates=("male", "education")),
+        preparation=SimpleNamespace(covariates=("male", "education"), typical_head_size=1.5e6),
         bundle=SimpleNamespace(manifest=SimpleNamespace(contract={"encoders": {}})),
         probabilities=probabilities,
     )
@@ -64,3 +64,20 @@ def test_outcomes_have_no_bearing():
     unknown = replace(points, chances=np.full_like(points.chances, 0.5))
     moves = [permutation_importance(model, histories, own, 50).moves for own in (points, unknown)]
     np.testing.assert_equal(*moves)
+
+
+def test_a_model_of_volumes_relative_to_the_head_is_not_moved_by_its_size():
+    histories, points = people(1000, measures=2)
+    head, share = 1.5e6 + 1.5e5 * histories.values[:, 0], 4e-3 + 1e-4 * histories.values[:, 1]
+    values = np.column_stack([head, head * share])
+    histories = replace(histories, measures=("icv", "hippocampus"), values=values)
+
+    def probabilities(own, points):
+        risk = 100 * own.values[points, 1] / own.values[points, 0]
+        return np.column_stack([1 - risk, risk])
+
+    model = linear_model(histories, {}, by_age=0)
+    model.probabilities = probabilities
+    moves = permutation_importance(model, histories, points, resamples=50).moves
+    assert moves["icv"][0] == pytest.approx(0, abs=1e-6)
+    assert moves["hippocampus"][0] == pytest.approx(0.01 * MEAN_GAP, rel=0.1)

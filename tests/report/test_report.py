@@ -176,7 +176,7 @@ def test_a_winner_in_second_place_is_explained_and_each_model_described(study, c
     assert "far has no results Too far." in page
     for card in second.cards.values():
         assert b"`nearest` ranked above the winner" in card
-    assert b"of the models that may win" in second.cards[f"{study.name}.fair.md"]
+    assert b"of the models that can be chosen" in second.cards[f"{study.name}.fair.md"]
     assert f"fair {weak.bundle.manifest.contract['description']}" in page
     assert second.evidence[study.name]["run"] != report.evidence[study.name]["run"]
 

@@ -10,7 +10,9 @@ import numpy as np
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.genotypes import Genotypes
 from trajecta.cohort.histories import LEVEL_MARK, Histories, carry_forward
+from trajecta.cohort.measures import is_volume
 from trajecta.cohort.points import Points
+from trajecta.features.preparation import HEAD_SIZE
 from trajecta.features.scaling import moments, standardised
 from trajecta.inference.batches import BATCH
 from trajecta.inference.risk import RiskModel
@@ -52,7 +54,8 @@ def permutation_importance(
     points = points.take(rng.permutation(len(points))[:count])
     own = histories.with_measures(model.measures).up_to(points.rows)
     own = own.with_covariates(model.preparation.covariates)
-    swapping = _Swapping(model, own, model.probabilities(own, own.latest))
+    shares = _by_head_size(own, model.preparation.typical_head_size, -1)
+    swapping = _Swapping(model, shares, model.probabilities(own, own.latest))
 
     alone = _strongest_measures(swapping, SCREENING_VISITS // cost)
     names = [*alone, *_other_inputs(model, own)]
@@ -73,19 +76,20 @@ def permutation_importance(
 @dataclass(frozen=True)
 class _Swapping:
     model: RiskModel
-    histories: Histories  # one for each point, in random order
+    histories: Histories  # one for each point, in random order, with volumes as shares of the head
     intact: Floats  # (points, classes)
 
     def moves(self, groups: list[list[str]], points: int, step: int = 1) -> Floats:
         """(groups, points) at the first points, with each group of inputs taken in turn from the
         point that is `step` further on."""
         own = self.histories
-        columns = [*own.measures, *map(_input_name, own.covariate_names), AGE, GENOTYPES]
+        columns = [*own.measures, *map(covariate_input, own.covariate_names), AGE, GENOTYPES]
         swapped = np.array([np.isin(columns, group) for group in groups])
         moves = np.empty(len(groups) * points)
         for start in range(0, len(moves), BATCH):
             group, point = np.divmod(np.arange(start, min(start + BATCH, len(moves))), points)
             mixed = _mixed(own, point, (point + step) % len(self.intact), swapped[group])
+            mixed = _by_head_size(mixed, self.model.preparation.typical_head_size, 1)
             change = self.model.probabilities(mixed, mixed.latest) - self.intact[point]
             moves[start : start + BATCH] = np.abs(change).sum(axis=1) / 2
         return moves.reshape(len(groups), points)
@@ -108,15 +112,27 @@ def _other_inputs(model: RiskModel, histories: Histories) -> list[str]:
     """The inputs besides measures that the model reads and these people have."""
     recorded = ~np.isnan(histories.covariates).all(axis=0)
     columns = zip(histories.covariate_names, recorded, strict=True)
-    names = list(dict.fromkeys(_input_name(column) for column, known in columns if known))
+    names = list(dict.fromkeys(covariate_input(column) for column, known in columns if known))
     if histories.genotypes and any(getattr(m.encoder, "snps", ()) for m in model.members.values()):
         names.append(GENOTYPES)
     return [*names, AGE]
 
 
-def _input_name(covariate: str) -> str:
+def covariate_input(covariate: str) -> str:
+    """The input to which a column of covariates belongs: `smoking` for `smoking=never`."""
     name = covariate.partition(LEVEL_MARK)[0]
     return COVARIATE_NAMES.get(name, name)
+
+
+def _by_head_size(histories: Histories, typical: float, power: int) -> Histories:
+    """With volumes multiplied by that power of the head's size. They are swapped as shares of it,
+    or a swap would put one person's brain in another's skull and overstate both."""
+    if HEAD_SIZE not in histories.measures:
+        return histories
+    head = carry_forward(histories.with_measures((HEAD_SIZE,)).values, histories.offsets)
+    volumes = np.array([is_volume(name) for name in histories.measures])
+    head = np.where(head > 0, head, typical) ** power
+    return replace(histories, values=np.where(volumes, histories.values * head, histories.values))
 
 
 def _mixed(histories: Histories, people: Ints, donors: Ints, swapped: Mask) -> Histories:

@@ -66,7 +66,7 @@ def _outcome_groups(points: Points) -> dict[str, Ints]:
     last = points.take(points.weights > 0).last_of_each_person()
     if not last.outcomes:
         return {name: last.rows[last.label == k] for k, name in enumerate(points.classes)}
-    seen = last.outcomes.seen_ill
+    seen = np.isin(last.person, points.person[points.evidence == 1])
     return {"not seen to convert": last.rows[~seen], "seen to convert": last.rows[seen]}
 
 

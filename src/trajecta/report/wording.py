@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trajecta.cohort.glossary import describe
 from trajecta.cohort.tasks import Task
+from trajecta.metrics.importance import covariate_input
 from trajecta.metrics.performance import Figures
 from trajecta.metrics.resampling import Interval
 from trajecta.training.leaderboard import Leaderboard
@@ -71,7 +73,7 @@ def sample(findings: "Findings") -> str:
     """Who was analysed, and how the count of people bears on figures that are by visit."""
     assessment, outcomes = findings.assessment, findings.outcomes
     points = assessment.judged.points
-    people = f"{findings.people:,} people"
+    people = f"There are {findings.people:,} people"
     if outcomes.converters and assessment.is_conversion:
         seen = "were seen to convert" if assessment.gives_risk else "converted"
         people += f", of whom {outcomes.converters[-1]:,} {seen}"
@@ -104,6 +106,15 @@ def description(assessment: "Assessment", model: str) -> str:
         shares = ", ".join(f"{weights[name]:.0%} {name}" for name in members)
         return f"A mean with fitted weights: {shares}."
     return str(contract.get("description", ""))
+
+
+def other_inputs(assessment: "Assessment", model: str) -> list[str]:
+    """What a model reads besides measures. A covariate that nobody had plays no part."""
+    histories, read = assessment.cohort.histories, assessment.bundles[model].manifest.contract
+    recorded = ~np.isnan(histories.with_covariates(tuple(read["covariates"])).covariates).all(
+        axis=0
+    )
+    return ["age", *dict.fromkeys(map(covariate_input, compress(read["covariates"], recorded)))]
 
 
 def input_name(name: str) -> str:
