@@ -1,36 +1,35 @@
 """`trajecta explain`."""
 
 from dataclasses import asdict
-from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from trajecta.cli.destinations import OUTPUT_FILE
-from trajecta.cli.inputs import model_and_cohort
+from trajecta.cli.inputs import model_and_file, name_ignored
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
 if TYPE_CHECKING:
     from trajecta.cohort.histories import Histories
-    from trajecta.cohort.table import Cohort
     from trajecta.inference.risk import RiskModel
 
 PICTURES = (".png", ".svg", ".pdf")
 
 
 @click.command()
-@model_and_cohort
+@model_and_file
 @click.option("--subject", metavar="ID", help="Needed if the file holds several people.")
 @click.option(
     "--top", type=click.IntRange(1, 30), default=6, show_default=True, help="How many measures."
 )
-@click.option("--out", type=OUTPUT_FILE, help="Draw them against the cohort's: PNG, SVG or PDF.")
+@click.option("--out", type=OUTPUT_FILE, help="Draw the risk and their forecasts: PNG, SVG or PDF.")
 @json_option
 def explain(
     model: "RiskModel",
-    cohort: "Cohort",
+    file: Path,
+    reading: dict[str, Any],
     subject: str | None,
     top: int,
     out: Path | None,
@@ -38,30 +37,28 @@ def explain(
 ) -> None:
     """The measures that moved one person's risk most."""
     from trajecta.inference.explanation import strongest_effects
+    from trajecta.inference.forecast import reading_for_both
+    from trajecta.reading import read_for_model
+    from trajecta.report.headline import headline
 
     if out and out.suffix.lower() not in PICTURES:
         raise UserError(f"--out must end in one of {', '.join(PICTURES)}, unlike {out}.")
-    person, manifest = _chosen(cohort.histories, subject), model.bundle.manifest
+    found = read_for_model(file, reading_for_both(model) if out else model, **reading)
+    name_ignored(found.left)
+    person, manifest = _chosen(found.cohort.histories, subject), model.bundle.manifest
     predicted = model.predict(person)
     (result,), (flags,) = predicted.columns[model.result_name], predicted.flags
-    if isnan(result):
-        raise UserError(f"There is nothing to explain for {person.subjects[0]}: {flags[0]}.")
+    title = headline(model, person)
     (effects,) = strongest_effects(model, person, top)
-    title = (
-        f"{person.subjects[0]} at age {person.age[-1]:.1f}: {manifest.name} "
-        f"{model.result_name} {result:.3f} at {model.horizon_years:g} years"
-    )
     rows = [(effect.measure, f"{effect.change:+.3f}") for effect in effects]
     lines = [title, *flags, "", table(["measure", f"change in {model.result_name}"], rows)]
     if manifest.simulated:
         lines.insert(1, "This model was trained on simulated data.")
     if out:
-        from trajecta.report.person import draw_person
+        from trajecta.report.person import person_figure, save_figure
 
-        drawn = [effect for effect in effects if effect.measure in model.measures]
-        if not drawn:
-            raise UserError("No measure of this person moves the result, so none can be drawn.")
-        draw_person(model, person, drawn, title, out)
+        drawn = [effect.measure for effect in effects if effect.measure in model.measures]
+        save_figure(person_figure(model, person, drawn), out)
         lines.append(f"\nWrote {out}.")
     summary = {
         "model": {"name": manifest.name, "version": manifest.version},

@@ -37,6 +37,7 @@ def reconstruct(
 ) -> None:
     """An autoencoder's estimate of measures at any age.
 
+    An age after a person's latest visit gets the forecast, as from `trajecta forecast`.
     --measure, --age and --years-ahead may each be given several times.
     """
     import numpy as np

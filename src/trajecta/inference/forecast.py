@@ -13,7 +13,7 @@ from trajecta.errors import UserError, unknown_name
 from trajecta.features.encoder import State, from_npz
 from trajecta.features.preparation import Preparation
 from trajecta.features.ranges import InputRanges
-from trajecta.inference.batches import batches
+from trajecta.inference.risk import RiskModel
 from trajecta.inference.screening import Screen
 from trajecta.models.forecast.forecaster import COURSES, HeldOutErrors, Standardiser
 from trajecta.models.forecast.scales import Scales
@@ -22,8 +22,10 @@ from trajecta.models.forecast.summaries import Summariser
 FORECAST = "forecast"  # its key in a contract
 GRAPH = "forecast-model.onnx"  # a member's name has no hyphen, so its files cannot clash with these
 LEVEL, MIN_LEVEL, MAX_LEVEL = 0.8, 0.1, 0.99
+EXTRAPOLATED = "extrapolated"  # starts a flag
 MAX_TIMES = 100
 MAX_YEARS_AHEAD = 120
+BATCH_VALUES = 100_000  # visits times measures
 
 
 def part_file(kind: type) -> str:
@@ -81,7 +83,7 @@ class ForecastModel:
         self.forecast_measures = tuple(self.reach)
         self._session = bundle.session(GRAPH, threads)
         contract = described | {"task": {"kind": FORECAST}}
-        self._screen = Screen(manifest.name, contract, self.preparation, self.ranges)
+        self.screen = Screen(manifest.name, contract, self.preparation, self.ranges)
 
     def forecast(
         self,
@@ -101,18 +103,29 @@ class ForecastModel:
         names, asked = self._chosen(measures), np.asarray(years, dtype=np.float64)
         _require_answerable(asked, level)
         ahead = np.broadcast_to(asked, (len(points), asked.shape[-1]))
-        screening = self._screen(histories, points)
-        columns = np.array([self.measures.index(name) for name in names])
-        shares = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
-        table, start = np.empty((3, *ahead.shape, len(names)), dtype=np.float32), 0
-        for batch, rows in batches(histories.with_measures(self.measures), points):
-            own = slice(start, start := start + len(rows))
-            table[:, own] = self._quantiles(batch, rows, ahead[own], shares, columns)
+        screening = self.screen(histories, points)
+        table = self.quantiles(histories, points, ahead, names, level)
         table[:, screening.withheld] = np.nan
         reach = min(self.reach[name] for name in names)
         for point in np.flatnonzero(ahead.max(axis=1) > reach):
-            screening.flags[point].append(f"extrapolated: training reached {reach:.1f} years ahead")
+            screening.flags[point].append(
+                f"{EXTRAPOLATED}: the model was trained {reach:.1f} years ahead"
+            )
         return Forecasts(names, table[0], table[1], table[2], screening.flags)
+
+    def quantiles(
+        self, histories: Histories, points: Ints, years: Floats, names: Sequence[str], level: float
+    ) -> Floats:
+        """(value, low and high; points; times; names) likewise, of unscreened histories."""
+        columns = np.array([self.measures.index(name) for name in names])
+        shares = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+        histories = histories.with_measures(self.measures)
+        table = np.empty((3, *years.shape, len(names)), dtype=np.float32)
+        for run in _runs(histories, points):
+            table[:, run] = self._quantiles(
+                *histories.around(points[run]), years[run], shares, columns
+            )
+        return table
 
     def _chosen(self, measures: Sequence[str]) -> tuple[str, ...]:
         names = tuple(
@@ -143,6 +156,23 @@ class ForecastModel:
         divisors = np.where(np.isnan(measured), divisors, measured)[rows][:, None, columns]
         values: Floats = scales.values(scores, summaries.level[:, None, columns]) * divisors
         return values.clip(scales.floor, scales.ceiling)
+
+
+def reading_for_both(model: RiskModel) -> RiskModel | ForecastModel:
+    """The one to read visits for, so that they serve the risk and the forecasts alike."""
+    if not has_forecaster(model.bundle):
+        return model
+    forecaster = ForecastModel(model.bundle)
+    inputs = {*forecaster.measures, *forecaster.covariates}
+    return forecaster if inputs >= {*model.measures, *model.covariates} else model
+
+
+def _runs(histories: Histories, points: Ints) -> list[Ints]:
+    """Indexes of `points` in runs of bounded memory. A person's neighbouring points share a pass."""
+    person = histories.person[points]
+    visits = np.diff(histories.offsets)[person] * (np.diff(person, prepend=-1) != 0)
+    cells = np.cumsum(visits + 1) * len(histories.measures)
+    return np.split(np.arange(len(points)), np.flatnonzero(np.diff(cells // BATCH_VALUES)) + 1)
 
 
 def _require_answerable(years: Floats, level: float) -> None:

@@ -1,6 +1,6 @@
 """A whole file's forecasts, as the table that `trajecta forecast` writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ from trajecta.arrays import Floats
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.inference.forecast import LEVEL, ForecastModel
+
+ROWS_AT_ONCE = 500_000
 
 
 def forecast_table(
@@ -24,6 +26,22 @@ def forecast_table(
     times = {"age": np.round(histories.age[histories.latest, None] + ahead, 6), "years": ahead}
     figures = {"value": found.value, "low": found.low, "high": found.high}
     return stamped(by_measure(histories, times, found.measures, figures), model.bundle, found.flags)
+
+
+def forecast_parts(
+    model: ForecastModel,
+    histories: Histories,
+    years: Sequence[float],
+    measures: Sequence[str] = (),
+    level: float = LEVEL,
+) -> Iterator[pd.DataFrame]:
+    """`forecast_table` in runs of whole people, since it can be far larger than their visits."""
+    size = ROWS_AT_ONCE // max(len(years) * len(measures or model.measures), 1) + 1
+    if size < len(histories.subjects):  # a refusal comes first, and describes everyone
+        model.screen(histories, histories.latest)
+    for start in range(0, len(histories.subjects), size):
+        people = histories.up_to(histories.latest[start : start + size])
+        yield forecast_table(model, people, years, measures, level)
 
 
 def by_measure(

@@ -2,20 +2,23 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from trajecta.arrays import Floats
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import possible_range
-from trajecta.errors import UserError, unknown_name
+from trajecta.errors import UserError, first_few, unknown_name
 from trajecta.inference.batches import batches
+from trajecta.inference.forecast import EXTRAPOLATED, ForecastModel
 from trajecta.inference.risk import Member, RiskModel
 from trajecta.inference.screening import NO_RESULT
 from trajecta.models.deep.names import DECODER, EMBEDDING
 
 OLDEST = 120
 MAX_AGES = 100
+SAME_VISIT = 1e-4  # years; an age this close after the latest visit is that visit's, rounded
 
 
 def has_embedding(model: RiskModel) -> bool:
@@ -50,16 +53,19 @@ class LatentModel:
     ) -> tuple[Floats, list[list[str]]]:
         """(people, times, measures) at `ages`, (people, times), and each person's flags.
 
-        Values are in the input's units, for the person's latest head size and scanner.
+        Values are in the input's units, for the person's latest head size and scanner. After the
+        latest visit they are the forecaster's medians, NaN where it has none: the decoder saw only
+        people who had not yet converted, and would have everyone stay well.
         """
         self._require_answerable(ages, measures)
         flags = self._flags(histories)
         years = ages - histories.age[histories.latest, None]
-        for person in np.flatnonzero(((years < self._reach[0]) | (years > self._reach[1])).any(1)):
+        for person in np.flatnonzero((years < self._reach[0]).any(axis=1)):
             flags[person].append(
-                "extrapolated: the model was trained {:+.1f} to {:+.1f} years from the latest "
-                "visit".format(*self._reach)
+                f"{EXTRAPOLATED}: the model was trained {-self._reach[0]:.1f} years back"
             )
+        is_later = years > SAME_VISIT
+        later = self._forecast(histories, years, measures, flags) if is_later.any() else np.nan
         preparation = self.model.preparation
         columns = [self.measures.index(name) for name in measures]
         recorded = [preparation.measures.index(name) for name in measures]
@@ -71,7 +77,33 @@ class LatentModel:
             parts.append(values[:, :, columns] * divisors)
             start += len(codes)
         limits = np.array([possible_range(name) or (-np.inf, np.inf) for name in measures])
-        return np.concatenate(parts).clip(*limits.T.astype(np.float32)), flags
+        decoded = np.concatenate(parts).clip(*limits.T.astype(np.float32))
+        return np.where(is_later[:, :, None], later, decoded), flags
+
+    @cached_property
+    def _forecaster(self) -> ForecastModel:
+        try:
+            return ForecastModel(self.model.bundle)
+        except UserError as error:
+            raise UserError(f"An age after the latest visit needs a forecast. {error}") from None
+
+    def _forecast(
+        self, histories: Histories, years: Floats, measures: Sequence[str], flags: list[list[str]]
+    ) -> Floats:
+        """(people, times, measures) at those of `years` that lie ahead. It adds to `flags`."""
+        reach = self._forecaster.reach
+        known = [name for name in measures if name in reach]
+        found = self._forecaster.forecast(
+            histories, np.maximum(years, SAME_VISIT), known or measures
+        )
+        lacking = [name for name in measures if name not in reach]
+        for person in np.flatnonzero((years > SAME_VISIT).any(axis=1)):
+            added = [flag for flag in found.flags[person] if flag.startswith(EXTRAPOLATED)]
+            flags[person] += added + [f"not forecast: {first_few(lacking)}"] * bool(lacking)
+        values = np.full((*years.shape, len(measures)), np.nan, dtype=np.float32)
+        columns = [found.measures.index(name) for name in known]
+        values[:, :, [name in reach for name in measures]] = found.value[:, :, columns]
+        return values
 
     def _flags(self, histories: Histories) -> list[list[str]]:
         """What withholds a risk only flags these results."""

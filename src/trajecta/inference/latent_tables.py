@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from trajecta.arrays import Floats
 from trajecta.cohort.histories import Histories
+from trajecta.inference.forecast_tables import by_measure, stamped
 from trajecta.inference.latent import LatentModel
 
 
@@ -15,7 +15,7 @@ def embedding_table(latent: LatentModel, histories: Histories) -> pd.DataFrame:
     codes, flags = latent.embed(histories)
     columns = {f"z{number}": column for number, column in enumerate(codes.T)}
     table = {"subject": histories.subjects, "age": histories.age[histories.latest], **columns}
-    return _stamped(pd.DataFrame(table), latent, flags)
+    return stamped(pd.DataFrame(table), latent.model.bundle, flags)
 
 
 def reconstruction_table(
@@ -23,21 +23,5 @@ def reconstruction_table(
 ) -> pd.DataFrame:
     """One row for each person, age and measure."""
     values, flags = latent.reconstruct(histories, ages, measures)
-    table = {
-        "subject": pd.Categorical(histories.subjects).repeat(values[0].size),
-        "age": ages.repeat(len(measures)),
-        "measure": pd.Categorical(np.array(measures))[np.tile(np.arange(len(measures)), ages.size)],
-        "value": values.ravel(),
-    }
-    return _stamped(pd.DataFrame(table), latent, flags)
-
-
-def _stamped(table: pd.DataFrame, latent: LatentModel, flags: list[list[str]]) -> pd.DataFrame:
-    bundle = latent.model.bundle
-    joined = pd.Categorical(["; ".join(own) for own in flags])
-    return table.assign(
-        model=bundle.manifest.name,
-        version=bundle.manifest.version or bundle.digest[:12],
-        simulated=bundle.manifest.simulated,
-        flags=joined.repeat(len(table) // len(flags)),
-    )
+    table = by_measure(histories, {"age": ages}, measures, {"value": values})
+    return stamped(table, latent.model.bundle, flags)
