@@ -50,10 +50,17 @@ def candidates(study):
 
 
 @pytest.fixture(scope="session")
-def leaderboard(study, candidates):
+def forecaster(study):
+    from trajecta.training.forecasting import fit_forecaster
+
+    return fit_forecaster(study.cohort, study.split)
+
+
+@pytest.fixture(scope="session")
+def leaderboard(study, candidates, forecaster):
     from trajecta.training.leaderboard import SelectionSettings, rank
 
-    return rank(study, candidates, SelectionSettings())
+    return rank(study, candidates, SelectionSettings(), forecaster)
 
 
 @pytest.fixture(scope="session")

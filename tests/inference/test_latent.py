@@ -12,16 +12,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.training.fitting import bundle_without_head
 from trajecta.cohort.writing import write_csv
 from trajecta.errors import UserError
+from trajecta.inference.forecast import ForecastModel
 from trajecta.inference.latent import LatentModel
 from trajecta.inference.risk import RiskModel
 from trajecta.training.blending import _merged
+from trajecta.training.forecasting import with_forecaster
 
 MEASURES = ["hippocampus", "mmse"]
 
 
 @pytest.fixture(scope="module")
-def bundle(study):
+def autoencoder(study):
     return bundle_without_head(study, "autoencoder", members=2)
+
+
+@pytest.fixture(scope="module")
+def bundle(autoencoder, forecaster):
+    return with_forecaster(autoencoder, forecaster)
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +78,17 @@ def test_it_foresees_the_next_visit_better_than_the_last_one_does(latent, study)
     assert np.median(ours / carried) < 0.95
 
 
+def test_the_future_is_the_forecasters_and_the_past_the_decoders(autoencoder, latent, people):
+    values, _ = latent.reconstruct(people, ahead(people, -1, 0, 2), MEASURES)
+    expected = ForecastModel(latent.model.bundle).forecast(people, [2], MEASURES).value
+    assert_allclose(values[:, 2:], expected, rtol=1e-6)
+    without = LatentModel(RiskModel(autoencoder))
+    past, _ = without.reconstruct(people, ahead(people, -1, 1e-6), MEASURES)
+    assert_allclose(values[:, :2], past, rtol=1e-4)
+    with pytest.raises(UserError, match=r"after the latest visit needs a forecast.*Train it again"):
+        without.reconstruct(people, ahead(people, -1, 2), MEASURES)
+
+
 def test_values_stay_possible_and_distant_ages_are_flagged(latent, people):
     near, flags = latent.reconstruct(people, ahead(people, 1), ["mmse"])
     assert not any("extrapolated" in flag for own in flags for flag in own)
@@ -89,7 +107,7 @@ def test_a_blend_keeps_each_decoder_with_its_encoder(study, bundle, latent, peop
         for own in (ablation, bundle, other)
     }
     blend = _merged(members, dict.fromkeys(members, 1 / 3))
-    question = people, ahead(people, 1), MEASURES
+    question = people, ahead(people, -1), MEASURES
     blended = LatentModel(RiskModel(blend)).reconstruct(*question)
     assert_array_equal(blended[0], latent.reconstruct(*question)[0])
     with pytest.raises(UserError, match="decoders: false"):

@@ -13,6 +13,7 @@ from trajecta.inference.latent import LatentModel
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.serving.risk_messages import People, PeopleToReconstruct, PeopleToScore
 from trajecta.serving.risks import ServedRisk
+from trajecta.training.forecasting import with_forecaster
 from trajecta.training.study import Study
 
 FEW = 4
@@ -38,9 +39,9 @@ def genotyped(people, cohort):
 
 
 @pytest.fixture(scope="module")
-def autoencoder(study):
+def autoencoder(study, forecaster):
     served = train(study, "autoencoder", members=1, epochs=2).bundle
-    return ServedRisk(served)
+    return ServedRisk(with_forecaster(served, forecaster))
 
 
 def test_embeddings_are_the_librarys_and_read_genotypes(autoencoder, genotyped, people, histories):

@@ -168,7 +168,7 @@ def reading_for_both(model: RiskModel) -> RiskModel | ForecastModel:
 
 
 def _runs(histories: Histories, points: Ints) -> list[Ints]:
-    """Indexes of `points` in runs of bounded memory. A person's neighbouring points share a pass."""
+    """Indexes of `points` in runs of bounded memory. A person's points in a row share a pass."""
     person = histories.person[points]
     visits = np.diff(histories.offsets)[person] * (np.diff(person, prepend=-1) != 0)
     cells = np.cumsum(visits + 1) * len(histories.measures)

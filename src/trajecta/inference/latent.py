@@ -98,7 +98,9 @@ class LatentModel:
         )
         lacking = [name for name in measures if name not in reach]
         for person in np.flatnonzero((years > SAME_VISIT).any(axis=1)):
-            added = [flag for flag in found.flags[person] if flag.startswith(EXTRAPOLATED)]
+            added = [
+                flag for flag in found.flags[person] if flag.startswith((EXTRAPOLATED, NO_RESULT))
+            ]
             flags[person] += added + [f"not forecast: {first_few(lacking)}"] * bool(lacking)
         values = np.full((*years.shape, len(measures)), np.nan, dtype=np.float32)
         columns = [found.measures.index(name) for name in known]
