@@ -18,18 +18,17 @@ from trajecta.models.forecast.forecaster import (
     time_terms,
     unstandardised,
 )
-from trajecta.models.forecast.graph import courses_graph
+from trajecta.models.forecast.graph import PARTS, courses_graph
 from trajecta.models.forecast.pairs import visit_pairs
 from trajecta.models.forecast.regression import Design
 from trajecta.models.forecast.scales import Scales
-from trajecta.models.forecast.summaries import Summariser
+from trajecta.models.forecast.summaries import AGE_FEATURES, Summariser
 
 MIN_PEOPLE = 20  # with a measure at a later visit, for it to be forecast
 TOO_FEW = f"Fewer than {MIN_PEOPLE} training people had a measure at a later visit."
 MAX_PAIRS = 16_000
 FOLDS = 5
 PENALTY = 250.0  # in pairs; errors on simulated people and pbcseq hardly move from 100 to 1,000
-MIXTURES = np.linspace(0, 1, 11, dtype=np.float32)
 SHARED_TERMS = 2  # the first of the time's terms, by which the shared features are multiplied
 TIME_BINS, MIN_PAIRS_IN_BIN = 4, 200
 REACH_SHARE = 0.995  # of the pairs lie within a forecaster's reach
@@ -56,6 +55,7 @@ class _Pairs:
     years: Floats
     terms: Floats  # (TERMS, pairs)
     shared: Floats  # (columns, pairs) the part of the design that every measure has
+    is_of_age: Mask  # (columns,) which of those read nothing but age and time
 
 
 def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
@@ -81,28 +81,31 @@ def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
     summaries = summariser(_with_inputs_hidden(whole, people, rng), rows)
     standardiser = Standardiser(*moments(unstandardised(summaries)))
     width = summaries.own.shape[2]
-    ends = [2 * measures, (2 + width) * measures]
-    _, own, shared = np.vsplit(standardiser.features(summaries).T, ends)
+    ends = np.cumsum([2, 1, width]) * measures
+    _, context, own, shared = np.vsplit(standardiser.features(summaries).T, ends)
     own = own.reshape(measures, width, -1)
     years = whole.age[later] - whole.age[earlier]
     typical = float(np.median(years))
     terms = time_terms(years, typical).astype(np.float32)
     common = np.vstack([terms, _over_time(shared[:, point], terms[:SHARED_TERMS])])
-    pairs = _Pairs(point, fold[earlier], whole.person[earlier] >= people, years, terms, common)
+    is_of_age = np.append([True] * TERMS, np.tile(np.arange(len(shared)) < AGE_FEATURES, SHARED_TERMS))
+    is_copy = whole.person[earlier] >= people
+    pairs = _Pairs(point, fold[earlier], is_copy, years, terms, common, is_of_age)
+    steepness = scales.steepness(summaries.level).T
     lines = summaries.level[point] + summaries.slope[point] * years[:, None]
     targets = (whole.values[later] - lines).T.astype(np.float32, order="C")
 
-    weights, reach = np.zeros((measures, 2, len(common) + TERMS * width)), np.zeros(measures)
+    weights, reach = np.zeros((measures, PARTS, len(common) + TERMS * width)), np.zeros(measures)
     middles = np.zeros((measures, TIME_BINS))
     quantiles = np.zeros((measures, TIME_BINS, len(SHARES)), dtype=np.float32)
     for column in columns:
-        found = _fit_measure(pairs, own[column], targets[column])
+        found = _fit_measure(pairs, own[column], context[column], steepness[column], targets[column])
         weights[column], reach[column], middles[column], quantiles[column] = found
 
     bias, on_shared, on_own = np.split(weights, [TERMS, len(common)], axis=2)
-    on_shared = on_shared.reshape(measures, 2, SHARED_TERMS, -1)
+    on_shared = on_shared.reshape(measures, PARTS, SHARED_TERMS, -1)
     on_shared = np.pad(on_shared, [(0, 0), (0, 0), (0, TERMS - SHARED_TERMS), (0, 0)])
-    graph = courses_graph(bias, on_shared, on_own.reshape(measures, 2, TERMS, width), typical)
+    graph = courses_graph(bias, on_shared, on_own.reshape(measures, PARTS, TERMS, width), typical)
     errors = HeldOutErrors(typical, reach, middles, quantiles)
     return Fitted(scales, summariser, standardiser, errors, graph)
 
@@ -130,28 +133,36 @@ def _over_time(features: Floats, terms: Floats) -> Floats:
 
 
 def _fit_measure(
-    pairs: _Pairs, own: Floats, target: Floats
+    pairs: _Pairs, own: Floats, context: Floats, steepness: Floats, target: Floats
 ) -> tuple[Floats, float, Floats, Floats]:
-    """The weights of its median and log spread, its reach, and its bins' middles and quantiles."""
+    """The weights of its PARTS, its reach, and its bins' middles and quantiles.
+
+    One regression reads the measure's own history alone, and a second adds what the rest of the
+    person says. So someone who brings nothing else is not taken to be typical in all else.
+    """
     rows = np.flatnonzero(~np.isnan(target))
     target, years, is_copy = target[rows], pairs.years[rows], pairs.is_copy[rows]
-    own = own.take(pairs.point[rows], axis=1)
-    terms = pairs.terms.take(rows, axis=1)
-    personal = _over_time(own, terms)
-    columns = np.vstack([pairs.shared.take(rows, axis=1), personal])
+    point, terms = pairs.point[rows], pairs.terms.take(rows, axis=1)
+    own = own.take(point, axis=1)
+    columns = np.vstack([pairs.shared.take(rows, axis=1), _over_time(own, terms)])
     # The cohort's own course is all but free, as is the first own feature: never having been taken.
     penalties = np.full(len(columns), PENALTY)
     penalties[[*range(TERMS), len(pairs.shared)]] = 1e-3, *[0.25] * TERMS
     edges = pairs.fold[rows].searchsorted(np.arange(FOLDS + 1))
     design = Design(columns, edges, penalties, is_apart=own[0] > 0)
-    # A far visit ends many pairs, which are not separate evidence, so each counts for less.
-    median = design.median(target, np.where(is_copy, COPY_WEIGHT, 1) / (0.5 + terms[1]))
-    # The forecast is the mean of this and the line alone that did best on held-out people.
-    misses = np.abs(target - MIXTURES[:, None] * median.held_out)[:, ~is_copy]
-    share = MIXTURES[misses.sum(axis=1).argmin()]
-    errors = target - share * median.held_out
+    # Errors count in the measure's own units. A far visit ends many pairs, so each counts for less.
+    weights = np.where(is_copy, COPY_WEIGHT, 1) * steepness[point] / (0.5 + terms[1])
+    # The last own feature is the context itself.
+    is_own = np.append(pairs.is_of_age, np.tile(np.arange(len(own)) < len(own) - 1, TERMS))
+    alone = replace(design, columns=columns[is_own], penalties=penalties[is_own])
+    first = alone.median(target, weights)
+    errors = target - first.held_out
+    second = replace(design, columns=columns * context[point]).median(errors, weights)
+    errors -= second.held_out
     spread = design.ridge(np.log(design.sizes(errors)), np.ones(len(rows)))
     errors /= np.exp(spread.held_out)
+    coefficients = np.array([0 * second.coefficients, second.coefficients, spread.coefficients])
+    coefficients[0, is_own] = first.coefficients
 
     real = np.flatnonzero(~is_copy)
     count = int(np.clip(len(real) // MIN_PAIRS_IN_BIN, 1, TIME_BINS))
@@ -161,4 +172,4 @@ def _fit_measure(
     # These positions cover a new error at the stated rate however few errors there are.
     quantiles = np.array([np.quantile(errors[each], SHARES, method="weibull") for each in bins])
     reach = float(np.quantile(years, REACH_SHARE))
-    return np.array([share * median.coefficients, spread.coefficients]), reach, middles, quantiles
+    return coefficients, reach, middles, quantiles

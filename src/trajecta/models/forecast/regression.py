@@ -8,6 +8,7 @@ import numpy as np
 from trajecta.arrays import Floats, Ints, Mask
 
 MEDIAN_STEPS = 3
+SHARES = np.linspace(0, 1, 11, dtype=np.float32)
 SMALL_ERROR = 0.5  # of the mean one; below it the loss is squared, which keeps the weights finite
 
 
@@ -37,12 +38,16 @@ class Design:
         return Fit(whole, np.concatenate(held_out))
 
     def median(self, target: Floats, weights: Floats) -> Fit:
-        """Nearly the least absolute errors, by reweighting from a prediction of zero."""
+        """Nearly the least absolute errors, by reweighting from a prediction of zero.
+
+        The fit is then mixed with that prediction, in the share that did best on held-out rows.
+        """
         errors = target
         for _ in range(MEDIAN_STEPS):
             fit = self.ridge(target, weights / self.sizes(errors))
             errors = target - fit.held_out
-        return fit
+        share = SHARES[(np.abs(target - SHARES[:, None] * fit.held_out) @ weights).argmin()]
+        return Fit(share * fit.coefficients, share * fit.held_out)
 
     def sizes(self, errors: Floats) -> Floats:
         """Absolute errors, raised to SMALL_ERROR of the mean in their group."""

@@ -10,6 +10,7 @@ from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import possible_range
 
 WIDTHS = np.array([100, 4, 2, 1, 0.5, 0.25, 0.1])  # in SDs; the first leaves a measure as it is
+MIN_BOUNDED_WIDTH = 1.0  # a test with two ends has no tail so long that it needs more squeezing
 MAX_VALUES = 2000  # enough to judge a skew
 MARGIN = 0.5  # SDs beyond the usual scores, where a forecast stops
 OWN_MARGIN = 1.0  # SDs from a person's level, which a forecast may go even beyond the usual scores
@@ -40,15 +41,19 @@ class Scales:
         for name, column in zip(histories.measures, histories.values.T, strict=True):
             seen = ~np.isnan(column)
             values = column[seen].astype(np.float64)
-            described.append(
-                (*_least_skewed(values), *_limits(name, values, histories.person[seen]))
-            )
+            floor, ceiling = _limits(name, values, histories.person[seen])
+            widths = WIDTHS[WIDTHS >= MIN_BOUNDED_WIDTH * np.isfinite(ceiling - floor)]
+            described.append((*_least_skewed(values, widths), floor, ceiling))
         return cls(*np.array(described).T)
 
     def scored(self, histories: Histories) -> Histories:
         """With scores in place of values."""
         scores = (np.arcsinh((histories.values - self.anchor) / self.width) - self.mean) / self.sd
         return replace(histories, values=scores.astype(np.float32))
+
+    def steepness(self, scores: Floats) -> Floats:
+        """How far a value moves for a step in its score, as a multiple of the least."""
+        return np.cosh(self.mean + self.sd * scores.clip(self.lowest, self.highest))
 
     def take(self, columns: Ints) -> Self:
         return type(self)(*(field[columns] for field in vars(self).values()))
@@ -65,12 +70,12 @@ class Scales:
         return self.anchor + self.width * np.sinh(self.mean + self.sd * scores.clip(low, high))
 
 
-def _least_skewed(values: Floats) -> tuple[float, ...]:
+def _least_skewed(values: Floats, widths: Floats) -> tuple[float, ...]:
     values = values[:: len(values) // MAX_VALUES + 1]
     if values.min() == values.max():
         return values[0], abs(values[0]) or 1.0, 0.0, 1e-9, 0.0, 0.0
     has_high_tail = ((values - values.mean()) ** 3).sum() > 0
-    anchor, widths = np.quantile(values, 0.02 if has_high_tail else 0.98), WIDTHS * values.std()
+    anchor, widths = np.quantile(values, 0.02 if has_high_tail else 0.98), widths * values.std()
     scores = np.arcsinh((values - anchor) / widths[:, None])
     mean, sd = scores.mean(axis=1), scores.std(axis=1)
     centred = scores - mean[:, None]

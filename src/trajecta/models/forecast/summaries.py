@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
-from trajecta.cohort.histories import Histories, accumulate, carry_forward
+from trajecta.cohort.histories import DEMOGRAPHICS, Histories, accumulate, carry_forward
 from trajecta.features.mixed_model import MixedModel
 from trajecta.features.random_effects import random_effects
 
 MAX_FACTORS = 6
+AGE_FEATURES = 2  # the first of the shared ones
 MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put down to the factors
 
 
@@ -18,6 +19,7 @@ MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put 
 class Summaries:
     level: Floats  # (points, measures) the mixed model's score now
     slope: Floats  # and its change a year
+    context: Floats  # (points, measures) from 0 to 1, how much else is known of the person
     own: Floats  # (points, measures, features), NaN where the measure was never taken
     shared: Floats  # (points, features)
 
@@ -74,6 +76,8 @@ class Summariser:
         since = age - carry_forward(np.where(seen, scored.age[:, None], np.nan), offsets)[points]
         last = carried[points] - level
         few = 1 / np.where(count > 0, count, np.nan)
+        covariates = scored.covariates[points]
+        context = _context(count > 0, covariates[:, len(DEMOGRAPHICS) :])
         own = [
             count == 0,
             level,
@@ -89,17 +93,16 @@ class Summariser:
             level * few,
             few,
             np.log1p(since),
+            context,
         ]
-        covariates = scored.covariates[points]
         shared = [
-            factors,
             time,
             time * time,
-            (count > 0).mean(axis=1, keepdims=True),
+            factors,
             np.where(np.isnan(covariates), self.typical, covariates),
         ]
         own_table = np.stack(own, axis=2, dtype=np.float32)
-        return Summaries(level, slope / self.scale, own_table, np.hstack(shared))
+        return Summaries(level, slope / self.scale, context, own_table, np.hstack(shared))
 
     def _deviations(self, scored: Histories, points: Ints) -> tuple[Floats, Floats]:
         """(points, measures) the person's line less the cohort's: its level now, and its slope."""
@@ -114,6 +117,16 @@ class Summariser:
         information = (weights @ products.reshape(-1, size * size)).reshape(-1, size, size)
         evidence = (weights * deviations) @ self.loadings
         return np.linalg.solve(information + np.eye(size), evidence[:, :, None])[:, :, 0]
+
+
+def _context(is_taken: Mask, covariates: Floats) -> Floats:
+    """The other measures count for half, with the first few most, and `covariates` for the rest."""
+    parts = []
+    if others := is_taken.shape[1] - 1:
+        parts.append(np.sqrt((is_taken.sum(axis=1, keepdims=True) - is_taken) / others))
+    if covariates.shape[1]:
+        parts.append(np.isfinite(covariates).mean(axis=1, keepdims=True))
+    return np.zeros(is_taken.shape) + (sum(parts) / len(parts) if parts else 1)
 
 
 def _factor_analysis(deviations: Floats, is_taken: Mask) -> tuple[Floats, Floats]:
