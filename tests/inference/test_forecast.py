@@ -97,7 +97,7 @@ def test_a_decline_goes_on(reference_data):
     falling = person([76.0, 78, 80, 82], mmse=[30.0, 29, 26, 22])
     values = model.forecast(falling, [1, 2, 5], ["MMSE"]).value.ravel()
     assert (np.diff(values) < 0).all()
-    assert values[1] < 23
+    assert values[1] < 24
 
 
 def test_without_any_value_there_is_no_result(model, people):

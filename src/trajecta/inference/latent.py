@@ -37,7 +37,8 @@ class LatentModel:
                 "version as NAME/VERSION; `trajecta models list` shows them."
             )
         self._member = max(filter(_embeds, model.members.values()), key=lambda m: bool(_decoder(m)))
-        self.measures = self._member.encoder.measures
+        self._decoded = self._member.encoder.measures  # the derived ones too
+        self.measures = tuple(name for name in self._decoded if name in model.measures)
         self._decoder = None
         if described := _decoder(self._member):
             file, self._reach = json.loads(described)
@@ -67,7 +68,7 @@ class LatentModel:
         is_later = years > SAME_VISIT
         later = self._forecast(histories, years, measures, flags) if is_later.any() else np.nan
         preparation = self.model.preparation
-        columns = [self.measures.index(name) for name in measures]
+        columns = [self._decoded.index(name) for name in measures]
         recorded = [preparation.measures.index(name) for name in measures]
         parts, start = [], 0
         for batch, prepared, codes in self._embedded(histories):
@@ -144,7 +145,7 @@ class LatentModel:
         """
         years = prepared.age - prepared.age[prepared.latest[prepared.person]]
         decoded = self._decode(codes[prepared.person], years[:, None])[:, 0]
-        residuals = prepared.with_measures(self.measures).values - decoded
+        residuals = prepared.with_measures(self._decoded).values - decoded
         seen, starts = ~np.isnan(residuals), prepared.offsets[:-1]
         totals = np.add.reduceat(np.where(seen, residuals, 0), starts)
         offsets: Floats = totals / np.maximum(np.add.reduceat(seen, starts), 1)

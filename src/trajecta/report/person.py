@@ -160,9 +160,15 @@ def _draw_measure(
             axes.fill_between(now + times, *band, color=BLUE, alpha=alpha, lw=0, label=label)
         axes.plot(now + times, fan.value.ravel(), color=BLUE, label="Forecast, if alive")
     term = describe(name)
-    axes.set(xlabel="Age", xlim=(person.age[0] - 1, max(end, now + 1)))
-    axes.set_title(shortened(term.title if len(term.title) <= 32 else name, 32), pad=16)
+    axes.set(xlabel="Age", ylabel=term.unit, xlim=(person.age[0] - 1, max(end, now + 1)))
+    axes.set_title(shortened(name, 32), pad=16)
     axes.annotate(
-        note or term.note, (0, 1), (0, 4), "axes fraction", "offset points", color=GREY, size=9
+        note or shortened(term.title, 44),
+        (0, 1),
+        (0, 4),
+        "axes fraction",
+        "offset points",
+        color=GREY,
+        size=9,
     )
     axes.locator_params(nbins=5)

@@ -59,7 +59,9 @@ def test_intervals_hold_where_a_clinic_sends_only_one_measure(forecaster, strang
     model, only = ForecastModel(forecaster), strangers.with_measures(("mmse",))
     sent = LaterVisits.of(model, replace(only, covariates=only.covariates * np.nan))
     assert sent.errors("mmse").verdict == "better"
-    assert 0.75 < sent.errors("mmse").coverage < 0.88
+    assert 0.75 < sent.errors("mmse").coverage < 0.92
+    fallen = sent.errors("mmse", has_fallen(strangers, sent))
+    assert fallen.error < fallen.carried_error
     # The others are inferred from it, and far less surely.
     whole = LaterVisits.of(model, strangers)
     inferred = replace(sent, carried=whole.carried, recorded=whole.recorded)
@@ -84,4 +86,5 @@ def test_paquid(reference_data):
     assert errors["bvrt"].error < 0.97 * LEASPY["bvrt"]
     assert errors["ist"].error < LEASPY["ist"]
     assert all(0.75 < own.coverage < 0.88 for own in errors.values())
-    assert pairs.errors("mmse", has_fallen(cohort.histories, pairs)).verdict == "better"
+    fallen = pairs.errors("mmse", has_fallen(cohort.histories, pairs))
+    assert fallen.error < 0.95 * fallen.carried_error

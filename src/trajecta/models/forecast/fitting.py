@@ -28,7 +28,7 @@ MIN_PEOPLE = 20  # with a measure at a later visit, for it to be forecast
 TOO_FEW = f"Fewer than {MIN_PEOPLE} training people had a measure at a later visit."
 MAX_PAIRS = 16_000
 FOLDS = 5
-PENALTY = 250.0  # in pairs; errors on simulated people and pbcseq hardly move from 100 to 1,000
+PENALTY = 100.0  # in pairs; errors on simulated people and pbcseq hardly move from here to 1,000
 SHARED_TERMS = 2  # the first of the time's terms, by which the shared features are multiplied
 TIME_BINS, MIN_PAIRS_IN_BIN = 4, 200
 REACH_SHARE = 0.995  # of the pairs lie within a forecaster's reach
@@ -88,7 +88,9 @@ def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
     typical = float(np.median(years))
     terms = time_terms(years, typical).astype(np.float32)
     common = np.vstack([terms, _over_time(shared[:, point], terms[:SHARED_TERMS])])
-    is_of_age = np.append([True] * TERMS, np.tile(np.arange(len(shared)) < AGE_FEATURES, SHARED_TERMS))
+    is_of_age = np.append(
+        [True] * TERMS, np.tile(np.arange(len(shared)) < AGE_FEATURES, SHARED_TERMS)
+    )
     is_copy = whole.person[earlier] >= people
     pairs = _Pairs(point, fold[earlier], is_copy, years, terms, common, is_of_age)
     steepness = scales.steepness(summaries.level).T
@@ -99,7 +101,9 @@ def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
     middles = np.zeros((measures, TIME_BINS))
     quantiles = np.zeros((measures, TIME_BINS, len(SHARES)), dtype=np.float32)
     for column in columns:
-        found = _fit_measure(pairs, own[column], context[column], steepness[column], targets[column])
+        found = _fit_measure(
+            pairs, own[column], context[column], steepness[column], targets[column]
+        )
         weights[column], reach[column], middles[column], quantiles[column] = found
 
     bias, on_shared, on_own = np.split(weights, [TERMS, len(common)], axis=2)

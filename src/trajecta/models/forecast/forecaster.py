@@ -28,7 +28,9 @@ class Standardiser:
     def features(self, summaries: Summaries) -> Floats:
         """(points, features) the graph's input: levels, slopes, contexts, then the standardised."""
         rest = standardised(unstandardised(summaries), self.mean, self.sd)
-        return np.hstack([summaries.level, summaries.slope, summaries.context, rest], dtype=np.float32)
+        return np.hstack(
+            [summaries.level, summaries.slope, summaries.context, rest], dtype=np.float32
+        )
 
 
 def unstandardised(summaries: Summaries) -> Floats:

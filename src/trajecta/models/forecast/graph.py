@@ -38,7 +38,8 @@ def courses_graph(bias: Floats, shared: Floats, own: Floats, typical_years: floa
             bias.reshape(measures, -1),
         )
         alone, added, spread = (
-            graph.add("Gather", sums, part, axis=2) for part in np.arange(PARTS * TERMS).reshape(PARTS, -1)
+            graph.add("Gather", sums, part, axis=2)
+            for part in np.arange(PARTS * TERMS).reshape(PARTS, -1)
         )
         constant, linear = np.eye(TERMS)[:2]
         median = graph.add(

@@ -42,7 +42,7 @@ class Scales:
             seen = ~np.isnan(column)
             values = column[seen].astype(np.float64)
             floor, ceiling = _limits(name, values, histories.person[seen])
-            widths = WIDTHS[WIDTHS >= MIN_BOUNDED_WIDTH * np.isfinite(ceiling - floor)]
+            widths = WIDTHS[MIN_BOUNDED_WIDTH * np.isfinite(ceiling - floor) <= WIDTHS]
             described.append((*_least_skewed(values, widths), floor, ceiling))
         return cls(*np.array(described).T)
 

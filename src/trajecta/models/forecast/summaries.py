@@ -7,10 +7,12 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.histories import DEMOGRAPHICS, Histories, accumulate, carry_forward
+from trajecta.cohort.measures import is_imaging
 from trajecta.features.mixed_model import MixedModel
 from trajecta.features.random_effects import random_effects
 
 MAX_FACTORS = 6
+COVARIATES_SHARE = 0.75  # of a context, which the stage and a study's covariates give by themselves
 AGE_FEATURES = 2  # the first of the shared ones
 MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put down to the factors
 
@@ -38,7 +40,8 @@ class Summariser:
     random: Floats  # (measures, 2, 2) as `random_effects` takes them
     loadings: Floats  # (2 x measures, factors) for the deviations in level, then those in slope
     precision: Floats  # (2 x measures,) of what the factors leave
-    typical: Floats  # (covariates,) which stands in for a missing one
+    typical: Floats  # (covariates,) which stands in for a missing one,
+    expected: Floats  # (factors, covariates) with what the factors add to it
 
     @classmethod
     def fit(cls, scored: Histories) -> Self:
@@ -49,11 +52,16 @@ class Summariser:
         known = np.ma.masked_invalid(scored.covariates)
         # A mark that is recorded only when it is true, such as an onset, is false where missing.
         typical = (known.mean(axis=0) * (known.max(axis=0) > known.min(axis=0))).filled(0)
-        unrelated = cls(model.centre, model.scale, lines, random, np.empty(0), np.empty(0), typical)
-        deviations = np.hstack(unrelated._deviations(scored, scored.latest))
-        is_taken = np.logical_or.reduceat(~np.isnan(scored.values), scored.offsets[:-1])
-        loadings, precision = _factor_analysis(deviations, np.tile(is_taken, 2))
-        return replace(unrelated, loadings=loadings, precision=precision)
+        unset = np.empty(0)
+        fitted = cls(model.centre, model.scale, lines, random, unset, unset, typical, unset)
+        deviations = np.hstack(fitted._deviations(scored, scored.latest))
+        is_taken = np.tile(np.logical_or.reduceat(~np.isnan(scored.values), scored.offsets[:-1]), 2)
+        weights = np.tile(_weights(scored.measures), 2)
+        loadings, precision = _factor_analysis(deviations, is_taken, weights)
+        fitted = replace(fitted, loadings=loadings, precision=precision)
+        centred = (known - known.mean(axis=0)).filled(0)[scored.latest]
+        expected = np.linalg.lstsq(fitted._factors(deviations, is_taken), centred, rcond=1e-3)[0]
+        return replace(fitted, expected=expected)
 
     def __call__(self, scored: Histories, points: Ints) -> Summaries:
         """Each point's summaries, from its own history alone."""
@@ -77,7 +85,7 @@ class Summariser:
         last = carried[points] - level
         few = 1 / np.where(count > 0, count, np.nan)
         covariates = scored.covariates[points]
-        context = _context(count > 0, covariates[:, len(DEMOGRAPHICS) :])
+        context = _context(count > 0, _weights(scored.measures), covariates[:, len(DEMOGRAPHICS) :])
         own = [
             count == 0,
             level,
@@ -99,7 +107,7 @@ class Summariser:
             time,
             time * time,
             factors,
-            np.where(np.isnan(covariates), self.typical, covariates),
+            np.where(np.isnan(covariates), self.typical + factors @ self.expected, covariates),
         ]
         own_table = np.stack(own, axis=2, dtype=np.float32)
         return Summaries(level, slope / self.scale, context, own_table, np.hstack(shared))
@@ -119,24 +127,39 @@ class Summariser:
         return np.linalg.solve(information + np.eye(size), evidence[:, :, None])[:, :, 0]
 
 
-def _context(is_taken: Mask, covariates: Floats) -> Floats:
-    """The other measures count for half, with the first few most, and `covariates` for the rest."""
-    parts = []
-    if others := is_taken.shape[1] - 1:
-        parts.append(np.sqrt((is_taken.sum(axis=1, keepdims=True) - is_taken) / others))
+def _weights(measures: tuple[str, ...]) -> Floats:
+    """(measures,) such that a hundred regions of one scan count for no more than the tests do."""
+    kind = np.array([is_imaging(name) for name in measures], dtype=np.int64)
+    weights: Floats = 1 / np.bincount(kind)[kind]
+    return weights
+
+
+def _context(is_taken: Mask, weights: Floats, covariates: Floats) -> Floats:
+    """1 with every other measure, and 0 with neither any of those nor any of `covariates`.
+
+    Measures overlap in what they say, so the first few count most.
+    """
+    known, missing = is_taken * weights, np.ones(is_taken.shape)
+    if len(weights) > 1:
+        others = np.maximum(known.sum(axis=1, keepdims=True) - known, 0)
+        missing -= (others / (weights.sum() - weights)) ** 0.25
+    elif not covariates.shape[1]:
+        return missing  # the demographics are then all the context that there is
     if covariates.shape[1]:
-        parts.append(np.isfinite(covariates).mean(axis=1, keepdims=True))
-    return np.zeros(is_taken.shape) + (sum(parts) / len(parts) if parts else 1)
+        missing *= 1 - COVARIATES_SHARE * np.isfinite(covariates).mean(axis=1, keepdims=True)
+    return 1 - missing
 
 
-def _factor_analysis(deviations: Floats, is_taken: Mask) -> tuple[Floats, Floats]:
-    """The leading components of the correlations, each taken over the people who have both."""
+def _factor_analysis(deviations: Floats, is_taken: Mask, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted correlations' leading components. Each is over the people who have both."""
     both = is_taken.T.astype(np.float64) @ is_taken
     covariance = deviations.T @ deviations / (both + 1)
     sd = np.sqrt(np.diag(covariance))
     inverse = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-6)
-    variances, directions = np.linalg.eigh(covariance * inverse * inverse[:, None])
+    root = np.sqrt(weights)
+    shared = covariance * np.outer(root * inverse, root * inverse) - MIN_NOISE * np.diag(weights)
+    variances, directions = np.linalg.eigh(shared)
     kept = slice(-MAX_FACTORS, None)
-    loadings = directions[:, kept] * np.sqrt(np.maximum(variances[kept] - MIN_NOISE, 0))
+    loadings = directions[:, kept] * np.sqrt(np.maximum(variances[kept], 0)) / root[:, None]
     noise = np.maximum(1 - (loadings**2).sum(axis=1), MIN_NOISE)
     return loadings * sd[:, None], inverse**2 / noise
