@@ -60,13 +60,20 @@ def test_intervals_hold_where_a_clinic_sends_only_one_measure(forecaster, strang
     sent = LaterVisits.of(model, replace(only, covariates=only.covariates * np.nan))
     assert sent.errors("mmse").verdict == "better"
     assert 0.75 < sent.errors("mmse").coverage < 0.92
-    fallen = sent.errors("mmse", has_fallen(strangers, sent))
-    assert fallen.error < fallen.carried_error
     # The others are inferred from it, and far less surely.
     whole = LaterVisits.of(model, strangers)
     inferred = replace(sent, carried=whole.carried, recorded=whole.recorded)
     coverage = [inferred.errors(name).coverage for name in model.measures if name != "mmse"]
     assert 0.7 < np.median(coverage) < 0.92
+
+
+def test_a_fall_in_the_only_score_that_was_sent_is_not_taken_for_noise(strangers):
+    cohort = simulate_cohort(SimulatorSettings(seed=1, snps=0))
+    model = fitted(replace(cohort, visits=cohort.visits.drop(columns=[*cohort.measures[7:]])))
+    only = strangers.with_measures(("mmse",))
+    sent = LaterVisits.of(model, replace(only, covariates=only.covariates * np.nan))
+    fallen = sent.errors("mmse", has_fallen(strangers, sent))
+    assert fallen.error < fallen.carried_error
 
 
 def test_it_beats_the_last_value_on_real_laboratory_values():
