@@ -11,10 +11,18 @@ stages:
     outs:
       - ${fingerprints.filepath}
 
+  # Reads the catalog's tables that parameters.cohort names, if there are any.
+  snapshot:
+    cmd: kedro run --pipelines snapshot
+    always_changed: true
+    outs:
+      - ${snapshots.filepath}
+
   cohort:
     cmd: kedro run --pipelines cohort
     deps:
       - ${raw_files.filepath}
+      - ${snapshots.filepath}
       - conf/base/withdrawals.txt
       - ${fingerprints.filepath}/cohort.json
     params:
@@ -30,7 +38,10 @@ stages:
     params:
       - conf/base/parameters.yml: [tasks, split]
     outs:
+      - ${outcomes.filepath}
+      - ${split.filepath}
       - ${folds.filepath}
+      - ${features.filepath}
 
   train:
     foreach: ${models}
@@ -46,19 +57,32 @@ stages:
         - ${_candidates}/${key}
         - ${_environments}/train_${key}.json
 
+  forecast:
+    cmd: kedro run --pipelines forecast
+    deps:
+      - ${cohort.filepath}
+      - ${fingerprints.filepath}/forecast.json
+    params:
+      - conf/base/parameters.yml: [split]
+    outs:
+      - ${forecaster.filepath}
+      - ${_environments}/forecast.json
+
   evaluate:
     cmd: kedro run --pipelines evaluate
     deps:
       - ${cohort.filepath}
       - ${folds.filepath}
       - ${_candidates}
+      - ${forecaster.filepath}
       - ${fingerprints.filepath}/evaluate.json
     params:
       - conf/base/parameters.yml: [tasks, split, models, selection]
     outs:
       - ${leaderboards.filepath}
-    metrics:
       - ${metrics.filepath}
+    metrics:
+      - ${scores.filepath}
 
   report:
     cmd: kedro run --pipelines report
@@ -74,7 +98,6 @@ stages:
     outs:
       - ${report.filepath}
       - ${model_cards.filepath}
-    metrics:
       - ${evidence.filepath}
     plots:
       - ${plots.filepath}
@@ -88,7 +111,6 @@ stages:
     outs:
       - ${memory_bundle.filepath}
       - ${_environments}/memory.json
-    metrics:
       - ${memory_metrics.filepath}
     plots:
       - ${memory_plot.filepath}
@@ -102,7 +124,6 @@ stages:
     outs:
       - ${equivalence_bundle.filepath}
       - ${_environments}/equivalence.json
-    metrics:
       - ${equivalence_metrics.filepath}
     plots:
       - ${equivalence_plot.filepath}

@@ -131,7 +131,7 @@ def test_genotypes_leave_with_their_person(registered, cli, cohort):
 def test_a_path_that_holds_an_id_is_kept_out_of_the_parameters(registered):
     shutil.copy(RAW / "visits.csv", RAW / f"sub-{PERSON}.csv")
     with pytest.raises(UserError, match="holds a person's id"):
-        assemble_cohort(RAW, {"sources": [{"visits": f"sub-{PERSON}.csv"}]})
+        assemble_cohort(RAW, Path(), {"sources": [{"visits": f"sub-{PERSON}.csv"}]})
 
 
 def test_no_id_is_in_git_in_mlflow_or_in_the_logs(workspace, cli):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import yaml
 
 from tests.processes import free_port, running, wait_until
 from tests.workspaces import trajecta
@@ -52,8 +53,14 @@ def test_a_workspaces_champions_are_packaged_without_its_patients(workspace, cli
     assert digests[TASK] == json.loads(shown)["model"]["digest"]
 
     context, bento = Path(result["context"]), Path(result["bento"]["path"])
-    for bundles in (context / "bundles", bento / "src/bundles"):
-        assert {path.name: read_bundle(path).digest for path in bundles.iterdir()} == digests
+    bundles = (context / "bundles").iterdir()
+    assert {path.name: read_bundle(path).digest for path in bundles} == digests
+    tags = [model["tag"] for model in yaml.safe_load((bento / "bento.yaml").read_text())["models"]]
+    assert set(tags) == {f"{name}:1-{digest[:12]}" for name, digest in digests.items()}
+    for name, _, number in (tag.partition(":") for tag in tags):
+        stored = Path(os.environ["BENTOML_HOME"], "models", name, number, "bundle")
+        assert read_bundle(stored).digest == digests[name]
+    assert not (bento / "src/bundles").exists()
     subject = json.loads(shown)["predictions"][0]["subject"].encode()
     for name, content in (files(context) | files(bento)).items():
         assert not {"data", ".trajecta", "cache", "local"} & set(name.parts)

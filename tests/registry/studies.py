@@ -23,6 +23,7 @@ from trajecta.inference.risk import HEAD
 from trajecta.models.risk_curves.hazard_model import HazardModel
 from trajecta.pipelines.cohort.nodes import assemble_cohort
 from trajecta.pipelines.evaluate.nodes import rank_models
+from trajecta.pipelines.forecast.nodes import train_forecaster
 from trajecta.pipelines.outcomes.nodes import fit_folds
 from trajecta.pipelines.register.nodes import register_models
 from trajecta.pipelines.train.nodes import train_model
@@ -63,7 +64,8 @@ def train(workspace, **sections):
     parameters, paths = read_configuration(workspace)["parameters"], data_paths(workspace)
     tasks, split = parameters["tasks"], parameters["split"]
     with chdir(workspace), parallel_config(backend="sequential"):
-        save_cohort(assemble_cohort(paths["raw_files"], parameters["cohort"]), paths["cohort"])
+        read = assemble_cohort(paths["raw_files"], paths["snapshots"], parameters["cohort"])
+        save_cohort(read, paths["cohort"])
         cohort = load_cohort(paths["cohort"])
         folds = fit_folds(cohort, tasks, split)
         candidates = {
@@ -71,14 +73,20 @@ def train(workspace, **sections):
             for name, entry in parameters["models"].items()
         }
         boards, metrics = rank_models(
-            cohort, folds, tasks, split, parameters["selection"], **candidates
+            cohort,
+            folds,
+            tasks,
+            split,
+            parameters["selection"],
+            train_forecaster(cohort, split),
+            **candidates,
         )
     for task, board in boards.items():
         save_leaderboard(board, paths["leaderboards"] / task)
         for name, by_task in candidates.items():
             save_candidate(by_task[task], paths["candidates"] / name / task)
     cards = {f"{task}.{name}.md": b"# Card\n\nText.\n" for task in boards for name in candidates}
-    return boards, json.loads(json.dumps(metrics)), {}, b"<html>", {}, cards
+    return boards, json.loads(json.dumps(metrics)), {}, b"<html>", {}, cards, {}
 
 
 def run(workspace, *memories, **sections):
@@ -98,6 +106,15 @@ def problems(cli, *arguments):
 def mlflow_client():
     with Registry().mlflow() as client:
         return client
+
+
+def load_with_mlflow(workspace, uri):
+    """As a user would, with only MLflow's own variable set."""
+    from mlflow.pyfunc import load_model
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{workspace}/.trajecta/mlflow.db")
+        return load_model(uri)
 
 
 def stored_folder(name=TASK, number="1"):

@@ -27,12 +27,13 @@ from trajecta.errors import UserError
 from trajecta.pipelines.register import create_pipeline
 from trajecta.pipelines.register.nodes import register_models
 from trajecta.registry.refs import champions, open_model
+from trajecta.registry.runs import PARENT_TAG
 from trajecta.registry.store import Registry
 from trajecta.workspace.staleness import outdate_stages
 
 
 def pipeline_runs():
-    return mlflow_client().search_runs([Registry().experiment.experiment_id])
+    return [run for run in Registry().runs() if PARENT_TAG not in run.data.tags]
 
 
 def test_the_first_version_is_champion_and_a_later_one_challenger(registered, cli):
@@ -75,7 +76,13 @@ def test_a_version_carries_the_commit_the_hashes_the_parameters_and_the_metrics(
     assert manifest.lineage["code"]["packages"]["pytest"] == pytest.__version__
     logged = client.get_run(version.run_id).data
     assert logged.params["split.folds"] == "2"
-    assert logged.metrics[f"{TASK}.last_visit.cv.brier"] == manifest.metrics["cv"]["brier"]
+    assert logged.metrics[f"{TASK}.cv.brier"] == manifest.metrics["cv"]["brier"]
+    assert len(logged.metrics) == 4
+    assert logged.tags["mlflow.runName"] == f"{TASK}: last_visit at {commit[:9]} with changes"
+    own = [run for run in Registry().runs() if run.data.tags.get(PARENT_TAG) == version.run_id]
+    children = {run.info.run_name: run.data for run in own}
+    assert set(children) == {f"{TASK}.last_visit", "memory"}
+    assert children[f"{TASK}.last_visit"].metrics["test.auc"] == manifest.metrics["test"]["auc"]
 
 
 def test_a_thousand_feature_names_under_the_thread_runner_make_one_complete_run(registered):
@@ -85,7 +92,10 @@ def test_a_thousand_feature_names_under_the_thread_runner_make_one_complete_run(
         replace(wide.manifest, lineage={"parameters": {"measures": names}}), wide.files
     )
     other = make_bundle(replace(wide.manifest, name="other"), wide.files)
-    pipeline, before = create_pipeline(), {run.info.run_id for run in pipeline_runs()}
+    pipeline, before = (
+        create_pipeline(["memory", "other"]),
+        {run.info.run_id for run in pipeline_runs()},
+    )
     inputs = zip(pipeline.nodes[0].inputs, [*train(registered), wide, other], strict=True)
     ThreadRunner().run(pipeline, DataCatalog({k: MemoryDataset(v, "assign") for k, v in inputs}))
     (new,) = (run for run in pipeline_runs() if run.info.run_id not in before)
@@ -122,9 +132,7 @@ def test_a_moved_workspace_lists_serves_traces_and_registers(registered, cli, mo
     assert "visits.csv" in report(cli, "audit", "trace", TASK)["raw_files"]
     assert run(moved, memory(3))["memory"]["version"] == "3"
     assert report(cli, "audit", "verify")["ok"]
-    assert all(
-        source.startswith(moved.as_uri()) for (source,) in sql("SELECT source FROM model_versions")
-    )
+    assert all(uri.startswith(moved.as_uri()) for (uri,) in sql("SELECT artifact_uri FROM runs"))
     assert list(moved.parent.iterdir()) == [moved]
 
 

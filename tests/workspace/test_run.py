@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from dvc.repo import Repo
 
 from tests.registry.studies import stored_folder
@@ -30,7 +31,7 @@ KEDRO = Path(sysconfig.get_path("scripts"), "kedro")
 
 def stale_stages():
     with Repo() as repo:
-        return set(repo.status()) - {"fingerprint"}  # which runs every time
+        return set(repo.status()) - {"fingerprint", "snapshot"}  # which run every time
 
 
 def run(cli):
@@ -84,14 +85,49 @@ def test_git_holds_no_data(workspace):
     assert tracked.split() == ["data/01_raw.dvc"]
 
 
-def test_overrides_that_dvc_cannot_see_are_refused(workspace):
-    done = subprocess.run(
-        [KEDRO, "run", "--params", "split.seed=1"], capture_output=True, text=True
-    )
+def test_overrides_that_dvc_would_record_wrongly_are_refused(workspace, cli):
+    Path("conf/local/parameters.yml").write_text("split: {seed: 1}")
+    assert "overrides parameters: split" in cli("run", status=2).stderr
+    as_stage = os.environ | {"DVC_STAGE": "cohort"}
+    done = subprocess.run([KEDRO, "run"], env=as_stage, capture_output=True, text=True)
     assert done.returncode == 2
     assert "overrides parameters: split" in done.stderr
-    Path("conf/local/parameters.yml").write_text("split: {seed: 1}")
-    assert "overrides parameters: split" in trajecta("run", cwd=workspace, status=2).stderr
+
+
+def test_a_study_leaves_a_simulator_out_by_deleting_its_parameters(workspace, cli):
+    stages, parameters = Path("dvc.yaml").read_text(), Path(MEMORY_PARAMETERS).read_text()
+    Path(MEMORY_PARAMETERS).unlink()
+    assert set(run(cli)["registrations"]) == {TASK, "equivalence_agents"}
+    assert "memory" not in Path("dvc.yaml").read_text()
+    assert not json.loads(cli("upgrade", "--json").stdout)["changed"].count(MEMORY_PARAMETERS)
+    Path(MEMORY_PARAMETERS).write_text(parameters)
+    assert run(cli)["registrations"]["tournament_memory"]["version"] == "1"
+    now, before = (
+        yaml.safe_load(text)["stages"] for text in (Path("dvc.yaml").read_text(), stages)
+    )
+    assert now["memory"] == before["memory"]
+    assert set(now["register"]["deps"]) == set(before["register"]["deps"])
+
+
+def test_the_tables_agree_with_the_visits_and_the_evaluation(trained_workspace):
+    outcomes, split, features = (
+        pd.read_parquet(trained_workspace / f"data/04_feature/{name}.parquet")
+        for name in ("outcomes", "split", "features")
+    )
+    visits = pd.read_csv(trained_workspace / "data/01_raw/visits.csv")
+    board = load_leaderboard(trained_workspace / "data/07_model_output" / TASK)
+    assert (features["side"] == "test").sum() == len(board.entries["ensemble"].test)
+    assert len(features) == len(outcomes)
+    assert split["subject"].is_unique
+    assert set(split["fold"].dropna()) == {1, 2}
+    assert split["fold"].isna().eq(split["side"] == "test").all()
+    ill = outcomes[outcomes["label"] == "converted"]
+    first = visits[visits["diagnosis"] == "Dementia"].groupby("subject")["age"].min()
+    assert (ill["age"] + ill["years_first_ill"] <= ill["subject"].map(first) + 1e-4).any()
+    assert ill["years_first_ill"].max() <= 3
+    seen = features.round({"age": 2}).merge(visits.round({"age": 2})).dropna(subset="mmse")
+    assert len(seen) > len(features) / 2
+    assert seen["mmse.last_value"].eq(seen["mmse"]).all()
 
 
 @pytest.mark.parametrize(
@@ -123,6 +159,14 @@ def test_a_killed_run_resumes_and_its_model_is_the_challenger(workspace):
     assert sum(stage.startswith("train@") for stage in result["stages"]) < 2
     assert "register" in result["stages"]
     assert result["registrations"][TASK]["alias"] == "challenger"
+
+
+@pytest.mark.parametrize("end", ["schema", "ts/cohort.json"])
+def test_a_lock_that_a_kill_cut_short_is_written_again(workspace, cli, end):
+    lock = Path("dvc.lock").read_text()
+    Path("dvc.lock").write_text(lock[: lock.index(end)])
+    assert run(cli)["registrations"][TASK]["version"] == "1"
+    assert yaml.safe_load(Path("dvc.lock").read_text()) == yaml.safe_load(lock)
 
 
 def test_a_deleted_registry_is_filled_again_without_training(workspace, cli):

@@ -14,7 +14,7 @@ import yaml
 
 from tests.workspaces import pretend_installed
 from trajecta.installation import PACKAGE, TEMPLATE_ROOT
-from trajecta.pipeline_registry import register_pipelines
+from trajecta.pipeline_registry import create_stages
 from trajecta.pipelines.fingerprint.nodes import entry_points
 from trajecta.workspace.configuration import read_configuration
 from trajecta.workspace.fingerprints import ImportGraph
@@ -25,14 +25,12 @@ DOWNSTREAM = {"evaluate", "report", "register"}
 @pytest.fixture(scope="module")
 def entries():
     """Of the default workspace, with one more model whose family the workspace keeps."""
-    with pytest.MonkeyPatch.context() as patch:
-        configuration = read_configuration(TEMPLATE_ROOT)
-        models = configuration["parameters"]["models"] | {"own": {"family": "mine"}}
-        patch.chdir(TEMPLATE_ROOT)
-        patch.setattr("trajecta.pipeline_registry.model_names", lambda _: list(models))
-        stages = register_pipelines()
-    del stages["__default__"], stages["fingerprint"]
-    return entry_points(stages, models, configuration["catalog"])
+    configuration = read_configuration(TEMPLATE_ROOT)
+    models = configuration["parameters"]["models"]
+    models["own"] = {"family": "mine"}
+    stages = create_stages(TEMPLATE_ROOT, configuration)
+    del stages["snapshot"]
+    return entry_points(stages, models, configuration["catalog"], [])
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +102,7 @@ def test_every_module_that_grimp_finds_is_in_the_digest(root, entries):
 
 def test_each_stage_of_dvc_depends_on_its_own_fingerprint():
     stages = yaml.safe_load((TEMPLATE_ROOT / "dvc.yaml").read_text())["stages"]
-    del stages["fingerprint"]
+    del stages["fingerprint"], stages["snapshot"]  # which run every time
     for stage in (stage.get("do", stage) for stage in stages.values()):
         assert f"${{fingerprints.filepath}}/{stage['cmd'].split()[-1]}.json" in stage["deps"]
 

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from tests.registry.studies import load_with_mlflow
 from tests.serving.servers import serving, subjects
 from tests.workspaces import write_visits
 from trajecta.installation import TEMPLATE_ROOT
@@ -130,7 +131,7 @@ def test_an_old_version_is_reproduced_or_names_its_release(old, cli):
 
 def test_after_the_upgrade_it_trains_again_and_its_history_is_whole(old, released, cli):
     head = report(cli, "audit", "verify")["head"]
-    kept = contents("data", ".trajecta")
+    kept = contents("data", ".trajecta/artifacts")
     parameters = {file: file.read_text() for file in Path("conf/base").glob("parameters*")}
     assert report(cli, "upgrade")["from"] == 1
     assert kept.items() <= contents("data", ".trajecta").items()
@@ -140,6 +141,9 @@ def test_after_the_upgrade_it_trains_again_and_its_history_is_whole(old, release
     assert "${code}" not in Path("dvc.yaml").read_text()
     assert not Path("src").exists()
     assert report(cli, "upgrade")["changed"] == []
+    loaded = load_with_mlflow(old, f"models:/{TASK}@champion").predict(pd.read_csv(VISITS))
+    then = pd.read_csv(released.parent / "risks.csv")
+    assert loaded["risk"].to_numpy() == pytest.approx(then["risk"].to_numpy(), abs=1e-6)
 
     result = report(cli, "run")
     assert {"train@last_visit", "register"} <= set(result["stages"])

@@ -14,7 +14,7 @@ from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
 from trajecta.registry.consent import record_listed_withdrawals, withdrawal_event
 from trajecta.registry.data import open_data
-from trajecta.registry.data_sets import COHORT, RAW, data_paths
+from trajecta.registry.data_sets import COHORT, SOURCES, data_paths
 from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.refs import load
 from trajecta.registry.rosters import Roster, stored_roster
@@ -54,7 +54,7 @@ def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
             if is_stored and not own:
                 continue
             if own:
-                versions |= {version.data[n]: n for n in (RAW, COHORT) if n in version.data}
+                versions |= {version.data[n]: n for n in (*SOURCES, COHORT) if n in version.data}
             models.append(ledger.standing(version) | {"side": _side(registry, version, own)})
     tokens = list(known_withdrawals(workspace))
     try:

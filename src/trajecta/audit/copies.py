@@ -9,7 +9,14 @@ from trajecta.audit.logs import log_files
 from trajecta.inference.prediction_log import log_path
 from trajecta.registry.code import git
 from trajecta.registry.data import open_data
-from trajecta.registry.data_sets import RAW, REGISTERED_FROM, data_paths
+from trajecta.registry.data_sets import (
+    INTERMEDIATE,
+    RAW,
+    REGISTERED_FROM,
+    SNAPSHOTS,
+    SOURCES,
+    data_paths,
+)
 from trajecta.registry.store import STATE, Registry, inputs_of
 from trajecta.workspace.scratch import remove_abandoned
 
@@ -26,7 +33,8 @@ def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str
     workspace, ledger, runs = registry.workspace, registry.read(), registry.runs()
     paths = {name: path.relative_to(workspace) for name, path in data_paths(workspace).items()}
     hashes = [entry["hash"] for entry in found["data"]]
-    made = [str(paths[n]) for n in REGISTERED_FROM if n != RAW and not n.endswith("_bundle")]
+    results = (n for n in REGISTERED_FROM if n not in SOURCES and not n.endswith("_bundle"))
+    made = [str(paths[n]) for n in (*results, *INTERMEDIATE) if n in paths]
     copies = {
         str(
             paths[RAW]
@@ -36,6 +44,10 @@ def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str
             "After that run, `dvc gc --workspace`. Older models can then no longer be reproduced."
         ),
     }
+    if any((workspace / paths[SNAPSHOTS]).glob("*")):
+        copies[str(paths[SNAPSHOTS])] = (
+            "Delete the person's rows from the catalog's tables; then `trajecta run`."
+        )
     with open_data(workspace) as data:
         for remote in data.remotes:
             removal = f"`dvc push`, then `dvc gc --workspace --cloud --remote {remote}`."

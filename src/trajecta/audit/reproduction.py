@@ -24,7 +24,7 @@ from trajecta.locations import PARAMETERS
 from trajecta.registry.code import git
 from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.data import open_data
-from trajecta.registry.data_sets import COHORT, MEMORY_STAGES, RAW, data_paths
+from trajecta.registry.data_sets import COHORT, MEMORY_STAGES, SOURCES, data_paths
 from trajecta.registry.ledger import Version
 from trajecta.registry.refs import load, resolve
 from trajecta.registry.runs import PATCH
@@ -121,11 +121,14 @@ def _choose_code(code: dict[str, Any], scratch: Path) -> tuple[str | None, list[
 
 def _retrain(registry: Registry, bundle: Bundle, scratch: Path) -> tuple[bool, str]:
     manifest, paths = bundle.manifest, data_paths(scratch)
-    paths[RAW].mkdir(parents=True, exist_ok=True)
-    if raw := manifest.lineage["data"].get(RAW):
-        with open_data(registry.workspace) as data:
-            if not data.restore(raw, paths[RAW]):
-                raise UserError(f"its raw data ({raw}) is not intact in DVC's cache or remote")
+    for name in SOURCES:
+        paths[name].mkdir(parents=True, exist_ok=True)
+        if digest := manifest.lineage["data"].get(name):
+            with open_data(registry.workspace) as data:
+                if not data.restore(digest, paths[name]):
+                    raise UserError(
+                        f"its raw data ({digest}) is not intact in DVC's cache or remote"
+                    )
     copy_withdrawals(registry.workspace, scratch)
     # The manifest's parameters, with every default written out, are those that really made it.
     family, recorded = manifest.contract["model"], manifest.lineage["parameters"]
@@ -133,7 +136,9 @@ def _retrain(registry: Registry, bundle: Bundle, scratch: Path) -> tuple[bool, s
     selection = {"allow_training_rows": True, "blend": members if family == BLEND else []}
     parameters = yaml.safe_load((scratch / PARAMETERS).read_bytes()) | recorded
     (scratch / PARAMETERS).write_text(yaml.safe_dump(parameters | {"selection": selection}))
-    _run(scratch, COHORT, "outcomes", *(f"train_{name}" for name in members), "evaluate")
+    _run(
+        scratch, COHORT, "outcomes", "forecast", *(f"train_{name}" for name in members), "evaluate"
+    )
 
     histories = load_cohort(paths[COHORT]).histories
     visits = np.arange(len(histories.age))

@@ -25,9 +25,11 @@ def package(refs: tuple[str, ...], out: Path, allow_training_rows: bool, as_json
     folder = out.resolve()
     models = write_package(refs, folder, allow_training_rows)
     bento = build_bento(folder)
-    rows = [[model["name"], model["version"], model["digest"][:12]] for model in models]
+    rows = [
+        [model["name"], model["version"], model["digest"][:12], model["tag"]] for model in models
+    ]
     lines = [
-        table(["model", "version", "digest"], rows),
+        table(["model", "version", "digest", "in BentoML"], rows),
         f"\nBento: {bento['tag']}",
         f"Image: docker build --target serving --tag trajecta-serving {shlex.quote(str(out))}",
     ]

@@ -12,9 +12,12 @@ from trajecta.locations import find_workspace
 @json_option
 def upgrade(as_json: bool) -> None:
     """Bring a workspace from an earlier release to this one's format."""
+    from trajecta.registry.embedded import STATE, Embedded
     from trajecta.workspace.upgrade import upgrade_workspace
 
-    result = upgrade_workspace(find_workspace())
+    result = upgrade_workspace(workspace := find_workspace())
+    if (registry := Embedded(workspace.resolve() / STATE)).database.exists():
+        registry.relocate()
     show(result, _describe(result), as_json)
 
 

@@ -25,8 +25,8 @@ Content = TypeVar("Content")
 
 
 class _OnDisk(AbstractDataset[Content, Content]):
-    def __init__(self, filepath: str) -> None:
-        self._path = Path(filepath)
+    def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
+        self._path, self.metadata = Path(filepath), metadata
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": str(self._path)}
@@ -50,8 +50,10 @@ class _Trained(_OnDisk[Content]):
     The record stays out of the bundle, so that an identical model keeps its digest and version.
     """
 
-    def __init__(self, filepath: str, environment: str | None = None) -> None:
-        super().__init__(filepath)
+    def __init__(
+        self, filepath: str, environment: str | None = None, metadata: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(filepath, metadata)
         self._environment = environment
 
     def _record_environment(self) -> None:
@@ -88,6 +90,16 @@ class FilesDataset(_OnDisk[dict[str, bytes]]):
 
     def save(self, data: dict[str, bytes]) -> None:
         self._save_by_name(data, lambda content, path: path.write_bytes(content))
+
+
+class SnapshotsDataset(_OnDisk[Any]):
+    """Saved as file names and their contents, and loaded as the folder, for the reader."""
+
+    def load(self) -> Path:
+        return self._path
+
+    def save(self, data: dict[str, bytes]) -> None:
+        FilesDataset(str(self._path)).save(data)
 
 
 class BundleDataset(_Trained[Bundle]):

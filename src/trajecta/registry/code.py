@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from trajecta.installation import describe_environment
-from trajecta.locations import FAMILIES
+from trajecta.locations import FAMILIES, PIPELINES
 
 # Only what shapes a result: a notebook or a note elsewhere in the workspace may name people.
-SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src", FAMILIES)
+SHAPING = ("conf/base", "dvc.yaml", "pyproject.toml", "src", FAMILIES, PIPELINES)
+SECRETS = ":(exclude)conf/*credentials*"
 
 
 def describe_code(workspace: Path) -> tuple[dict[str, Any], bytes]:
@@ -51,4 +52,4 @@ def _uncommitted(workspace: Path) -> bytes:
             names = os.fsdecode(new).split("\0")[:-1]
             git(workspace, "--literal-pathspecs", "add", "--intent-to-add", "--", *names, **index)
         options = ("--patch", "--binary", "--relative")
-        return git(workspace, "diff-index", *options, "HEAD", "--", *SHAPING, **index)
+        return git(workspace, "diff-index", *options, "HEAD", "--", *SHAPING, SECRETS, **index)

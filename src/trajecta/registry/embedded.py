@@ -1,5 +1,6 @@
 """The default registry: MLflow's SQLite database and artifacts, in the workspace."""
 
+import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -14,12 +15,15 @@ from trajecta.registry.ledger import DamagedLedgerError
 EXPERIMENT = "trajecta"
 LEDGER_TAG = "trajecta.ledger"  # on that experiment: the run whose parameters are the entries
 SETTLED_TAG = "trajecta.settled"  # on that run: how many entries MLflow's aliases reflect
-LOCATIONS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
+STATE = ".trajecta"
+SCHEME = "trajecta"  # of a version's location in MLflow, which mlflow_plugin.py resolves
+LOCATIONS = (  # table, column and scheme
+    ("experiments", "artifact_location", "file"),
+    ("runs", "artifact_uri", "file"),
+    ("model_versions", "source", SCHEME),
+    ("model_versions", "storage_location", SCHEME),
 )
+IN_ARTIFACTS = re.compile(rf"(?:file|{SCHEME})://.*/{re.escape(STATE)}/artifacts(/.*)?")
 DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")  # the last: a table is missing
 
 
@@ -27,6 +31,17 @@ DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")  # the last: a tabl
 class Embedded:
     folder: Path
     scratch: Path | None = None  # a folder whose copy of the database is used instead
+
+    @classmethod
+    def at(cls, uri: str) -> "Embedded | None":
+        """The registry that an MLflow tracking URI names, if it is some workspace's own."""
+        if not uri.startswith("sqlite:///"):
+            return None
+        from sqlalchemy import make_url
+
+        database = Path(make_url(uri).database or "").resolve()
+        found = cls(database.parent)
+        return found if found.folder.name == STATE and found.database == database else None
 
     @property
     def database(self) -> Path:
@@ -39,6 +54,10 @@ class Embedded:
     def artifact(self, run: str, path: str) -> Path:
         """Where MLflow keeps that file or folder of a run."""
         return self.artifacts / run / "artifacts" / path
+
+    def model_uri(self, run: str, path: str) -> str:
+        """The location of a version's MLflow model, which holds when the workspace is moved."""
+        return SCHEME + self.artifact(run, path).as_uri().removeprefix("file")
 
     def copy_database(self, scratch: Path) -> "Embedded":
         """This registry on a copy of its database in `scratch`, consistent despite any writer."""
@@ -81,8 +100,22 @@ class Embedded:
         """Make the database ready for MLflow, and return its URI."""
         if not self.database.exists():
             self._create()
-        self._relocate()
+        self.relocate()
         return _uri(self.database)
+
+    def relocate(self) -> None:
+        """Point MLflow's absolute paths at this folder, after a move, a copy or an upgrade.
+
+        MLflow's client can change none of them.
+        """
+        here = self.artifacts.as_uri().removeprefix("file")
+        with closing(self._connect()) as database, database:
+            for table, column, scheme in LOCATIONS:
+                query = f"SELECT DISTINCT {column} FROM {table} WHERE instr({column}, ?) != 1"
+                for (old,) in database.execute(query, [scheme + here]).fetchall():
+                    if found := IN_ARTIFACTS.fullmatch(old):
+                        update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                        database.execute(update, [scheme + here + (found[1] or ""), old])
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
@@ -104,28 +137,10 @@ class Embedded:
 
     def _create(self) -> None:
         """Built aside and linked into place, so a kill never leaves half a schema."""
-        from mlflow.store.db.utils import _initialize_tables
-        from sqlalchemy import create_engine
+        from mlflow import MlflowClient
 
         with atomic_write(self.database, overwrite=False) as staged:
-            engine = create_engine(_uri(staged))
-            _initialize_tables(engine)
-            engine.dispose()
-
-    def _relocate(self) -> None:
-        """MLflow stores absolute paths, which a moved or copied workspace must not follow."""
-        new = self.artifacts.as_uri()
-        with closing(self._connect()) as database, database:
-            query = "SELECT artifact_location FROM experiments WHERE name LIKE ?"
-            for (old,) in set(database.execute(query, [f"{EXPERIMENT}%"])) - {(new,)}:
-                if not old.endswith(f"/{self.folder.name}/{self.artifacts.name}"):
-                    continue
-                for table, column in LOCATIONS:
-                    database.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old)) = :old",
-                        {"old": old, "new": new},
-                    )
+            MlflowClient(_uri(staged), _uri(staged))  # which makes the tables
 
 
 def _uri(database: Path) -> str:

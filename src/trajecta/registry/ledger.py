@@ -70,6 +70,7 @@ class Version:
     withdrawals: list[int]  # the entries in which people whom it used withdrew
     summary: dict[str, Any] = field(default_factory=dict)  # so that a list needs no bundles
     signature: str | None = None  # SHA-256 of the signature file
+    mlflow_files: dict[str, str] = field(default_factory=dict)  # SHA-256 of MLmodel and the like
 
     @property
     def ref(self) -> str:

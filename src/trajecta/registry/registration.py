@@ -3,27 +3,31 @@
 import json
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
+from trajecta.locations import home_workspace
 from trajecta.registry.code import describe_code
 from trajecta.registry.consent import record_listed_withdrawals
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import (
     COHORT,
     MEMORY_STAGES,
-    RAW,
     REGISTERED_FROM,
+    SOURCES,
     data_paths,
 )
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Event, Ledger, Model, Version
 from trajecta.registry.listing import summarise
 from trajecta.registry.mirror import EXISTS, MISSING, TRAINED_TAG, with_retries
+from trajecta.registry.mlflow_models import BUNDLE, model_path, write_model
 from trajecta.registry.repair import repair_if_damaged
 from trajecta.registry.runs import LINEAGE, PATCH, RunRecord, finish_run, run_that_made, start_run
 from trajecta.registry.stamping import stamp_bundle, training_stages, version_lineage
@@ -41,18 +45,9 @@ def register_run(
     files: Mapping[str, bytes],
 ) -> dict[str, dict[str, Any]]:
     """Record a pipeline run that made `bundles`, and register those labelled in `chosen`."""
-    ledger = record_listed_withdrawals(registry)
-    for label in chosen:
-        if _ignored_withdrawals(ledger, bundles[label]):
-            raise UserError(
-                f"Someone has withdrawn consent since {label} was trained, so it was not "
-                "registered. `trajecta run` trains it again without them."
-            )
-    code, patch = describe_code(registry.workspace)
-    lineage = {"code": code, "data": _data_hashes(registry, bundles)}
-    lineage["environments"] = _environments(registry, bundles)
-    files = {**files, PATCH: patch} if patch else files
-    run = start_run(registry, RunRecord(bundles, lineage, metrics, files))
+    _require_consent(record_listed_withdrawals(registry), bundles, chosen)
+    record = _describe_run(registry.workspace, bundles, chosen, metrics, files)
+    run, lineage = start_run(registry, record), record.lineage
     digests = []
     for label in chosen:
         bundle, card = bundles[label], files.get(f"{CARDS}/{label}.md")
@@ -64,6 +59,24 @@ def register_run(
         digests.append(version.digest)
     finish_run(registry, run)
     return standings(registry, digests)
+
+
+def track_experiment(
+    workspace: Path,
+    experiment: dict[str, Any],
+    bundles: Mapping[str, Bundle],
+    chosen: list[str],
+    metrics: Mapping[str, Any],
+    files: Mapping[str, bytes],
+) -> None:
+    """Log a run with its `name` and `overrides` to MLflow. The ledger is only read."""
+    registry = Registry(home_workspace(workspace))
+    _require_consent(registry.read(), bundles, chosen)
+    record = _describe_run(workspace, bundles, chosen, metrics, files)
+    lineage = record.lineage | {"experiment": experiment}
+    finish_run(
+        registry, start_run(registry, replace(record, lineage=lineage, name=experiment["name"]))
+    )
 
 
 def register_bundle(registry: Registry, bundle: Bundle) -> Version:
@@ -83,10 +96,36 @@ def register_bundle(registry: Registry, bundle: Bundle) -> Version:
     else:  # from elsewhere: this workspace's code and data say nothing about it
         own = bundle.manifest.lineage
         lineage = {"code": own.get("code", {"commit": None}), "data": own.get("data", {})}
-        record = RunRecord({name: bundle}, lineage, bundle.manifest.metrics, {})
+        record = RunRecord(
+            {name: bundle}, lineage, bundle.manifest.metrics, {}, f"{name} from a folder"
+        )
         run = start_run(registry, record)
         finish_run(registry, run)
     return _register(registry, bundle, run, lineage, card, nominate=False)
+
+
+def _require_consent(ledger: Ledger, bundles: Mapping[str, Bundle], chosen: list[str]) -> None:
+    for label in chosen:
+        if _ignored_withdrawals(ledger, bundles[label]):
+            raise UserError(
+                f"Someone has withdrawn consent since {label} was trained, so it was not "
+                "registered. `trajecta run` trains it again without them."
+            )
+
+
+def _describe_run(
+    workspace: Path,
+    bundles: Mapping[str, Bundle],
+    chosen: list[str],
+    metrics: Mapping[str, Any],
+    files: Mapping[str, bytes],
+) -> RunRecord:
+    code, patch = describe_code(workspace)
+    lineage = {"code": code, "data": _data_hashes(workspace, bundles)}
+    lineage["environments"] = _environments(workspace, bundles)
+    winners = ", ".join(label.replace(".", ": ") for label in chosen if "." in label)
+    name = f"{winners} at {(code['commit'] or 'no commit')[:9]}" + " with changes" * bool(patch)
+    return RunRecord(bundles, lineage, metrics, {**files, PATCH: patch} if patch else files, name)
 
 
 def _register(
@@ -103,7 +142,7 @@ def _register(
     stamped = stamp_bundle(bundle, number, run, lineage)
     manifest = stamped.manifest
     with registry.uploading(run) as artifacts:
-        stamped.write(artifacts / path)
+        described = write_model(stamped, artifacts / model_path(path))
         if card:
             card = _stamp_card(card, stamped)
             (artifacts / f"{path}.md").write_bytes(card)
@@ -117,6 +156,7 @@ def _register(
             "trained": bundle.digest,
             "run": run,
             "path": path,
+            "mlflow_files": described,
             "data": added["data"],
             "summary": summarise(manifest),
             "card": card and sha256(card).hexdigest(),
@@ -150,14 +190,18 @@ def _reserve_version(
     taken = registry.read().models.get(name, Model()).versions
     with registry.mlflow() as client:
         with_retries(client.create_registered_model, name, unless=EXISTS)
-        root = f"{client.get_run(run).info.artifact_uri}/"
+        root = client.get_run(run).info.artifact_uri
+        if registry.embedded:
+            root = registry.embedded.model_uri(run, "")
         begun = client.search_model_versions(f"run_id = '{run}'")
         reserved = next((v for v in begun if v.tags.get(TRAINED_TAG) == bundle.digest), None)
         # MLflow counts from 1 again if the model was deleted there.
         while reserved is None or str(reserved.version) in taken:
-            source = f"{root}models/{name}-{secrets.token_hex(4)}"
+            source = f"{root}/models/{name}-{secrets.token_hex(4)}"
             reserved = with_retries(client.create_model_version, name, source, run, tags=tags)
-    return str(reserved.version), str(reserved.source).removeprefix(root)
+    return str(
+        reserved.version
+    ), f"models/{name}-{str(reserved.source).rpartition('-')[2]}/{BUNDLE}"
 
 
 def _stamp_card(card: bytes, bundle: Bundle) -> bytes:
@@ -167,14 +211,14 @@ def _stamp_card(card: bytes, bundle: Bundle) -> bytes:
     return b"\n".join([title, b"", stamp.encode(), body])
 
 
-def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str, str]:
+def _data_hashes(workspace: Path, bundles: Mapping[str, Bundle]) -> dict[str, str]:
     """Of what is on disk: inside a run, dvc.lock may still describe the run before."""
-    paths = data_paths(registry.workspace)
-    with open_data(registry.workspace) as data:
+    paths = data_paths(workspace)
+    with open_data(workspace) as data:
         hashes = {
             name: data.hash_of(paths[name], keep=name == COHORT)
             for name in REGISTERED_FROM
-            if name != RAW and paths[name].exists()
+            if name not in SOURCES and paths[name].exists()
         }
     for bundle in bundles.values():
         if made_from := bundle.manifest.lineage.get(COHORT):
@@ -184,14 +228,13 @@ def _data_hashes(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str,
                     f"The cohort has changed since {bundle.manifest.name} was trained. "
                     "Use `trajecta run`."
                 )
-            if RAW in made_from:
-                hashes[RAW] = made_from[RAW]
+            hashes |= {name: made_from[name] for name in SOURCES if name in made_from}
     return hashes
 
 
-def _environments(registry: Registry, bundles: Mapping[str, Bundle]) -> dict[str, Any]:
+def _environments(workspace: Path, bundles: Mapping[str, Bundle]) -> dict[str, Any]:
     """The software of each stage that trained one of `bundles`, as that stage recorded it."""
-    folder = data_paths(registry.workspace)["environments"]
+    folder = data_paths(workspace)["environments"]
     stages = {stage for bundle in bundles.values() for stage in training_stages(bundle)}
     files = (folder / f"{stage}.json" for stage in sorted(stages))
     return {file.stem: json.loads(file.read_bytes()) for file in files if file.exists()}

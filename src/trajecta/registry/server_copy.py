@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from trajecta.registry.embedded import LEDGER_TAG
 from trajecta.registry.ledger import Ledger, key_of
 from trajecta.registry.mirror import TRAINED_TAG
+from trajecta.registry.mlflow_models import model_path
 from trajecta.registry.store import Registry, inputs_of
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def copy_from_server(server: Registry, workspace: Path) -> Ledger:
             # MLflow hands out the numbers in order, so one that the ledger skips is used up.
             for number in map(str, range(1, max(map(int, model.versions)) + 1)):
                 if version := model.versions.get(number):
-                    source = copy.embedded.artifact(version.run, version.path).as_uri()
+                    source = copy.embedded.model_uri(version.run, model_path(version.path))
                     tags = {TRAINED_TAG: version.trained}
                     client.create_model_version(name, source, version.run, tags)
                 else:

@@ -28,7 +28,7 @@ def version_lineage(bundle: Bundle, run: str, lineage: dict[str, Any]) -> dict[s
         "run": run,
         "code": lineage["code"] | first | ({"other_members": others} if others else {}),
         "data": {key: lineage["data"][key] for key in made_from if key in lineage["data"]},
-    }
+    } | {key: lineage[key] for key in lineage.keys() & {"experiment"}}
 
 
 def training_stages(bundle: Bundle) -> list[str]:
@@ -38,4 +38,4 @@ def training_stages(bundle: Bundle) -> list[str]:
         return [MEMORY_STAGES[manifest.kind]]
     # Sorted, as a manifest's keys are once it has been stored.
     models = sorted(manifest.lineage.get("parameters", {}).get("models", ()))
-    return [f"train_{model}" for model in models]
+    return [f"train_{model}" for model in models] + ["forecast"] * ("forecast" in manifest.contract)

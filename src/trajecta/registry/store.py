@@ -20,6 +20,7 @@ from trajecta.errors import UserError
 from trajecta.locations import find_workspace
 from trajecta.registry.code import author
 from trajecta.registry.embedded import EXPERIMENT, LEDGER_TAG, SETTLED_TAG, Embedded
+from trajecta.registry.embedded import STATE as STATE
 from trajecta.registry.ledger import Entry, Event, Ledger, key_of
 from trajecta.registry.mirror import all_pages, mirror, with_retries
 
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import DatasetInput, Experiment, Run
 
-STATE = ".trajecta"
 CLIENT_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "sqlite3", "boto3", "botocore")
 
 
@@ -37,6 +37,10 @@ class Registry:
     def __init__(self, workspace: Path | None = None, local: bool = False) -> None:
         self._workspace = workspace
         self._server = "" if local else os.environ.get("MLFLOW_TRACKING_URI", "")
+        if named := Embedded.at(self._server):  # as it is set for MLflow's own tools
+            with suppress(UserError):
+                if named.folder == self.workspace / STATE:
+                    self._server = ""
         self.embedded = None if self._server else Embedded(self.workspace / STATE)
 
     @cached_property
@@ -133,7 +137,7 @@ class Registry:
             client.log_artifacts(run, scratch)
 
     def runs(self) -> list["Run"]:
-        """Every pipeline run, newest first, including any that was deleted in MLflow."""
+        """Every run and child run, newest first, including any that was deleted in MLflow."""
         with self.mlflow() as client:
             from mlflow.entities import ViewType
 

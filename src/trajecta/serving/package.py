@@ -18,16 +18,17 @@ from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, TEMPLATE_ROOT
 from trajecta.overwriting import contents, digest_of, is_forced, replace_folder
 from trajecta.registry.refs import champions, export_bundle
+from trajecta.serving.model_store import CONTENTS as CONTENTS
+from trajecta.serving.model_store import store_bundle, tag_for
 
 FORMAT_VERSION = 2
-CONTENTS = "trajecta-package.json"
 BENTOFILE = "bentofile.yaml"
 
 
 def write_package(
     refs: Sequence[str], folder: Path, allow_rows: bool, force: bool = False
 ) -> list[dict[str, Any]]:
-    """Package `refs` or, with none, every champion. Returns each model's name, version and digest.
+    """Package `refs` or, with none, every champion. Returns each model's identity.
 
     An earlier package in `folder` is replaced. Other files there are an error or, with `force`,
     stay where they are.
@@ -38,7 +39,7 @@ def write_package(
     force = force or is_forced(folder)
     with replace_folder(folder, package_files(folder), CONTENTS, force) as staged:
         models = [_add_bundle(ref, staged / "bundles", allow_rows) for ref in refs]
-        _add_code(staged)
+        _add_code(staged, [model["tag"] for model in models])
         files = {name: digest_of(staged / name) for name in contents(staged)}
         index = {"format_version": FORMAT_VERSION, "models": models, "files": files}
         (staged / CONTENTS).write_text(json.dumps(index, indent=2), encoding="utf-8")
@@ -68,9 +69,14 @@ def _format_1_files(folder: Path, index: dict[str, Any]) -> dict[str, str | None
 
 
 def build_bento(folder: Path) -> dict[str, str]:
-    """Build a package's Bento in BentoML's own store, and return its tag and path."""
+    """Put a package's bundles in BentoML's model store, and build its Bento there from them.
+
+    Returns the Bento's tag and path.
+    """
     from bentoml.bentos import build_bentofile
 
+    for model in json.loads((folder / CONTENTS).read_bytes())["models"]:
+        store_bundle(folder / "bundles" / model["name"], model)
     bento = build_bentofile(os.fspath(folder / BENTOFILE), build_ctx=os.fspath(folder))
     return {"tag": str(bento.tag), "path": str(bento.path)}
 
@@ -89,7 +95,8 @@ def _add_bundle(ref: str, bundles: Path, allow_rows: bool) -> dict[str, Any]:
     if (bundles / name).exists():
         raise UserError(f"Two of the models are named {name}. A package holds one of each name.")
     unnamed.rename(bundles / name)
-    return {"name": name, "version": bundle.manifest.version, "digest": bundle.digest}
+    number, tag = bundle.manifest.version, tag_for(bundle, bundles / name)
+    return {"name": name, "version": number, "digest": bundle.digest, "tag": tag}
 
 
 def _template_names(root: Path) -> list[str]:
@@ -97,7 +104,7 @@ def _template_names(root: Path) -> list[str]:
     return list(project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"])
 
 
-def _add_code(folder: Path) -> None:
+def _add_code(folder: Path, tags: list[str]) -> None:
     """The part of a checkout that builds the wheel, from a checkout or from an installed wheel."""
     generated = shutil.ignore_patterns("__pycache__", "template")
     shutil.copytree(PACKAGE, folder / "src/trajecta", ignore=generated)
@@ -107,6 +114,6 @@ def _add_code(folder: Path) -> None:
         copy(TEMPLATE_ROOT / name, folder / name)
 
     bentofile = yaml.safe_load((folder / BENTOFILE).read_bytes())
-    python = bentofile["python"]
+    python, bentofile["models"] = bentofile["python"], tags
     python["packages"] = [f"{name}=={version(name)}" for name in python["packages"]]
     (folder / BENTOFILE).write_text(yaml.safe_dump(bentofile, sort_keys=False), encoding="utf-8")

@@ -4,7 +4,6 @@
 
 import bentoml
 
-from trajecta.errors import UserError
 from trajecta.inference.messages import Catalogue
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.memory.equivalence import messages as equivalence
@@ -12,6 +11,7 @@ from trajecta.memory.tournament import messages as tournament
 from trajecta.serving import risk_messages
 from trajecta.serving.application import GuardedService
 from trajecta.serving.metrics import model_metrics
+from trajecta.serving.model_store import served_folder
 from trajecta.serving.polling import poll
 from trajecta.serving.risks import ServedRisk
 from trajecta.serving.served_models import ServedModels
@@ -31,12 +31,11 @@ class Trajecta:
 
     def __init__(self) -> None:
         settings = ServiceSettings.from_environment()
-        if settings.bundles is None:
-            raise UserError("Set TRAJECTA_BUNDLES to a folder of bundles, or use `trajecta serve`.")
+        bundles = served_folder(settings.bundles)
         self.log = PredictionLog.from_environment()
-        self.served = ServedModels(settings.bundles, settings.public_key)
+        self.served = ServedModels(bundles, settings.public_key)
         self.served.refresh()
-        self._stop_polling = poll(self.served.refresh, settings.poll_seconds, str(settings.bundles))
+        self._stop_polling = poll(self.served.refresh, settings.poll_seconds, str(bundles))
 
     async def __is_ready__(self) -> bool:
         return bool(self.served.models) and self.log.is_writable()

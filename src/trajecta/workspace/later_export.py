@@ -10,10 +10,11 @@ from trajecta.errors import UserError, unknown_name
 from trajecta.locations import PARAMETERS
 from trajecta.reading.assembly import CohortSettings
 from trajecta.reading.pooling import Exports, pool, read_studies, with_export
-from trajecta.registry.data_sets import RAW, data_paths
+from trajecta.registry.data_sets import RAW, SNAPSHOTS, data_paths
 from trajecta.workspace.configuration import read_configuration
 from trajecta.workspace.first_study import by_name, source_for
 from trajecta.workspace.scaffold import copy_contents
+from trajecta.workspace.snapshots import with_snapshots
 from trajecta.workspace.yaml_files import editing, replace_section
 
 EXPORTS = "export-{}"  # the folder, in the raw data, of each later export's files
@@ -28,8 +29,9 @@ def add_export(
     `describe_source`.
     """
     section = read_configuration(workspace)["parameters"].get("cohort")
-    raw = data_paths(workspace)[RAW]
-    studies = read_studies(CohortSettings.parse(section, "parameters.cohort").sources, raw)
+    raw, snapshots = (data_paths(workspace)[name] for name in (RAW, SNAPSHOTS))
+    sources = CohortSettings.parse(section, "parameters.cohort").sources
+    studies = read_studies(with_snapshots(sources, snapshots), raw)
     at = _position(studies, study)
     earlier = studies[at].cohort
     given = source_for(visits, reading, lambda path: str(Path(path).resolve()))

@@ -15,26 +15,31 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
+from dvc.dvcfile import LOCK_FILE, Lockfile
 from dvc.exceptions import DvcException
 from dvc.repo import Repo, lock_repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
 from dvc.stage.cache import RunCacheNotFoundError
 from tqdm import tqdm
 
-from trajecta.errors import UserError
+from trajecta.errors import UserError, unknown_name
 from trajecta.parallel import run_side_by_side
 from trajecta.registry.data_sets import data_paths
 from trajecta.registry.standing import standings
 from trajecta.registry.store import Registry
-from trajecta.workspace.configuration import read_configuration, require_versioned
+from trajecta.workspace.configuration import check_configuration, read_configuration
+from trajecta.workspace.credentials import dataset_failure, read_credentials, require_credentials
+from trajecta.workspace.simulators import update_simulator_stages
 
 FINGERPRINT = "fingerprint"
+EVERY_TIME = (FINGERPRINT, "snapshot")  # these stages look for changes, and are not reported
 KEDRO_RUN = re.compile(r"kedro run --pipelines (\w+)")
 
 
 def reproduce(workspace: Path) -> dict[str, Any]:
     """Run what is out of date. Returns the stages that ran, and the workspace's results."""
-    require_versioned(workspace, read_configuration(workspace, "local"))
+    check_configuration(workspace, read_configuration(workspace, "local"), is_recorded=True)
+    update_simulator_stages(workspace)
     # A user's own stages must find this installation's programs, even if it is not on the PATH.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     with chdir(workspace):
@@ -43,6 +48,7 @@ def reproduce(workspace: Path) -> dict[str, Any]:
         try:
             with Repo() as repo, lock_repo(repo):
                 repo.scm_context.quiet = True
+                _set_aside_damaged_lock(repo)
                 run_side_by_side(runner.update, _upstream_stages(repo))
         except DvcException as error:
             causes = (str(part) for part in (error, error.__cause__) if part)
@@ -57,6 +63,15 @@ def reproduce(workspace: Path) -> dict[str, Any]:
             Registry(workspace), [entry["digest"] for entry in registered.values()]
         ),
     }
+
+
+def _set_aside_damaged_lock(repo: Any) -> None:
+    """DVC rewrites dvc.lock in place, so a kill can cut it short. Its run cache has the results."""
+    try:
+        Lockfile(repo, LOCK_FILE).load()
+    except DvcException:
+        Path(LOCK_FILE).replace(aside := Path(repo.tmp_dir, f"{LOCK_FILE}.damaged"))
+        tqdm.write(f"{LOCK_FILE} was damaged, and is written again. See {aside}.", sys.stderr)
 
 
 def _upstream_stages(repo: Any) -> dict[Any, list[Any]]:
@@ -91,10 +106,10 @@ class _StageRunner:
             self._restore_or_run(stage, command[1])
         else:
             stage.reproduce()
-        if name != FINGERPRINT or before != [out.hash_info for out in stage.outs]:
+        if name not in EVERY_TIME or before != [out.hash_info for out in stage.outs]:
             stage.dump(update_pipeline=False)
         _report(name, f"done in {time.monotonic() - start:.1f} s")
-        if name != FINGERPRINT:
+        if name not in EVERY_TIME:
             self.updated.append(name)
 
     def _restore_or_run(self, stage: Any, pipeline: str) -> None:
@@ -117,12 +132,14 @@ class _StageRunner:
         from kedro.runner import SequentialRunner
 
         self._reload()
+        if pipeline not in pipelines:
+            raise unknown_name("pipeline in dvc.yaml", pipeline, pipelines)
+        used = {name: self._entries.get(name) for name in pipelines[pipeline].datasets()}
+        require_credentials(self._workspace, used, "local")
         try:
             SequentialRunner().run(pipelines[pipeline], self._catalog)
         except DatasetError as error:
-            if isinstance(error.__cause__, UserError | OSError):
-                raise error.__cause__ from None
-            raise
+            raise dataset_failure(error, read_credentials(self._workspace)) from None
 
     def _reload(self) -> None:
         """Load the parameters and the catalog, unless their files are as they were."""
@@ -131,10 +148,11 @@ class _StageRunner:
         files = sorted((self._workspace / "conf/base").rglob("*.y*ml"))
         configuration = [file.read_bytes() for file in files]
         if configuration != self._configuration:
-            self._catalog = KedroSession.create(self._workspace).load_context().catalog
+            context = KedroSession.create(self._workspace).load_context()
+            self._catalog, self._entries = context.catalog, context.config_loader["catalog"]
             self._configuration = configuration
 
 
 def _report(stage: str, event: str) -> None:
-    if stage != FINGERPRINT:
+    if stage not in EVERY_TIME:
         tqdm.write(f"{stage}: {event}", file=sys.stderr)

@@ -9,6 +9,7 @@ from trajecta.errors import UserError
 from trajecta.installation import TEMPLATE_ROOT
 from trajecta.locations import FORMAT_VERSION, PARAMETERS
 from trajecta.registry.data_sets import RAW, data_paths
+from trajecta.workspace.simulators import SIMULATORS, update_simulator_stages
 from trajecta.workspace.yaml_files import editing, replace_section
 
 TEMPLATES = ("conf/base", "conf/logging.yml", "dvc.yaml", ".dvcignore", ".gitignore", ".telemetry")
@@ -24,7 +25,9 @@ workspace_format = {FORMAT_VERSION}
 """
 
 
-def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str, Any]) -> None:
+def create_workspace(
+    folder: Path, files: dict[str, Path], parameters: dict[str, Any], simulators: bool = True
+) -> None:
     """Make `folder` with `files` as its raw data and `parameters` in place of the defaults."""
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Give a new or empty folder.")
@@ -40,6 +43,10 @@ def create_workspace(folder: Path, files: dict[str, Path], parameters: dict[str,
     with editing(folder / PARAMETERS) as document:
         for name, section in parameters.items():
             replace_section(document, name, section)
+    if not simulators:
+        for name in SIMULATORS:
+            (folder / PARAMETERS).with_stem(f"parameters_{name}").unlink()
+        update_simulator_stages(folder)
 
     raw = data_paths(folder)[RAW]
     raw.mkdir(parents=True)

@@ -15,6 +15,7 @@ from trajecta.installation import TEMPLATE_ROOT
 from trajecta.locations import CATALOG, FORMAT_VERSION
 from trajecta.registry.store import STATE
 from trajecta.workspace.configuration import workspace_format
+from trajecta.workspace.simulators import SIMULATORS, match_simulators, parameter_sections
 from trajecta.workspace.yaml_files import as_text, read_document
 
 STAGES = Path("dvc.yaml")
@@ -64,6 +65,7 @@ def _stages(workspace: Path) -> str:
         if deps := stage.get("do", stage).get("deps"):
             for source in [dep for dep in deps if str(dep).startswith(f"${{{CODE_VARIABLE}}}/")]:
                 deps.remove(source)
+    match_simulators(new["stages"], parameter_sections(workspace))
     known = [*new["vars"], {CODE_VARIABLE: CODE_LINK.as_posix()}]
     new["vars"].extend(entry for entry in old.get("vars", []) if entry not in known)
     for name, section in old.items():
@@ -77,7 +79,7 @@ def _catalog(workspace: Path) -> str:
     before = as_text(catalog)
     for name, entry in read_document(TEMPLATE_ROOT / CATALOG).items():
         own = catalog.setdefault(name, entry)
-        if isinstance(own, dict) and str(own.get("type")).startswith("trajecta."):
+        if isinstance(own, dict) and str(own.get("type")).startswith(("trajecta.", entry["type"])):
             own["type"] = entry["type"]
             for position, (key, value) in enumerate(entry.items()):
                 if key not in own:  # never last, where the next entry's comment hangs
@@ -88,9 +90,7 @@ def _catalog(workspace: Path) -> str:
 def _parameters(workspace: Path) -> Iterator[tuple[Path, str]]:
     """Each parameter file, with the default of any section that the workspace lacks appended."""
     folder = CATALOG.parent
-    present = {
-        k for file in (workspace / folder).glob("parameters*.y*ml") for k in read_document(file)
-    }
+    present = {*parameter_sections(workspace), *SIMULATORS}  # which a study may have left out
     for template in sorted((TEMPLATE_ROOT / folder).glob("parameters*.yml")):
         name, defaults = folder / template.name, read_document(template)
         missing = {key: section for key, section in defaults.items() if key not in present}

@@ -8,8 +8,8 @@ from kedro.pipeline import Pipeline
 
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE
-from trajecta.locations import FAMILIES, find_workspace
-from trajecta.workspace.configuration import read_configuration
+from trajecta.locations import FAMILIES, PIPELINES, find_workspace
+from trajecta.workspace.configuration import own_pipeline_names, read_configuration
 from trajecta.workspace.fingerprints import ImportGraph
 
 
@@ -20,24 +20,31 @@ def fingerprint_stages(stages: dict[str, Pipeline], models: dict[str, Any]) -> d
     workspace = find_workspace()
     outdate_stages(workspace)
     catalog, graph = read_configuration(workspace)["catalog"], ImportGraph(workspace)
+    found = entry_points(stages, models, catalog, own_pipeline_names(workspace))
     try:
         return {
             f"{name}.json": json.dumps(graph.fingerprint(entries), indent=2).encode()
-            for name, entries in entry_points(stages, models, catalog).items()
+            for name, entries in found.items()
         }
     except SyntaxError as error:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
 
 
 def entry_points(
-    stages: dict[str, Pipeline], models: dict[str, Any], catalog: dict[str, Any]
+    stages: dict[str, Pipeline], models: dict[str, Any], catalog: dict[str, Any], own: list[str]
 ) -> dict[str, set[str]]:
-    """By stage: its nodes' modules, its data sets' classes, and the families that it may load."""
-    datasets = CatalogConfigResolver(catalog, default_runtime_patterns={"{other}": {"type": ""}})
+    """By stage: its nodes' modules, its data sets' classes, and the families that it may load.
+
+    `own` names the workspace's own pipelines.
+    """
+    types = {name: {"type": entry.get("type", "")} for name, entry in catalog.items()}
+    datasets = CatalogConfigResolver(types, default_runtime_patterns={"{other}": {"type": ""}})
     built_in = [f"trajecta.models.{found.name}" for found in iter_modules([PACKAGE / "models"])]
     found = {}
     for stage, pipeline in stages.items():
         entries = {getattr(node.func, "func", node.func).__module__ for node in pipeline.nodes}
+        if stage in own:
+            entries.add(f"{PIPELINES}.{stage}")
         for name in pipeline.datasets():
             module, _, kind = datasets.resolve_pattern(name).get("type", "").rpartition(".")
             entries.add(f"{module}:{kind}")
