@@ -51,7 +51,7 @@ def test_a_bundle_rewritten_with_a_matching_manifest_is_caught(registered, cli):
 
 def test_a_changed_card_or_patch_is_named(registered, cli):
     change_one_byte(stored_folder().with_suffix(".md"))
-    change_one_byte(stored_folder().parents[1] / "uncommitted.patch")
+    change_one_byte(stored_folder().parents[2] / "uncommitted.patch")
     found = problems(cli)
     assert ".md is not as" in found
     assert "uncommitted.patch" in found

@@ -70,7 +70,7 @@ def test_a_registration_killed_at_any_step_is_resumed(fresh_copy):
         assert not verify(Registry()).problems
         assert register_memory()["version"] == "3"
         runs = mlflow_client().search_runs([Registry().experiment.experiment_id])
-        assert [run.info.status for run in runs] == ["FINISHED"] * 3
+        assert [run.info.status for run in runs] == ["FINISHED"] * 8  # with their child runs
     assert step > 6
 
 

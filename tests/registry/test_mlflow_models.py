@@ -61,6 +61,7 @@ def test_changes_to_a_stored_model_are_found(registered, cli):
     description = stored_folder().parent / "MLmodel"
     description.write_text(description.read_text() + "\n")
     assert "MLmodel is not as the ledger records it" in problems(cli)
+    assert report(cli, "models", "repair", TASK)["mended"] == ["MLflow model"]
     shutil.copytree(stored_folder(number="2"), stored_folder(), dirs_exist_ok=True)
     with pytest.raises(UserError, match="not the one that was registered"):
         load_with_mlflow(registered, CHAMPION)

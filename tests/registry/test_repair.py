@@ -37,6 +37,6 @@ def test_a_backup_also_mends_the_signature_and_the_card(registered, cli, tmp_pat
     cli("backup", tmp_path / "study.zip")
     shutil.rmtree(stored_folder().parent)
     mended = report(cli, "models", "repair", TASK, tmp_path / "study.zip")["mended"]
-    assert mended == ["bundle", "signature", "card"]
+    assert mended == ["bundle", "signature", "card", "MLflow model"]
     cli("models", "repair", "memory", tmp_path / "study.zip")
     assert report(cli, "audit", "verify")["ok"]

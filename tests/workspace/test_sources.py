@@ -19,6 +19,7 @@ from trajecta.pipelines.cohort.nodes import assemble_cohort
 from trajecta.pipelines.snapshot.nodes import take_snapshots
 from trajecta.registry.refs import open_model
 from trajecta.registry.store import Registry
+from trajecta.workspace import run
 from trajecta.workspace.credentials import dataset_failure
 
 PASSWORD = "hunter2-s3cret"
@@ -98,6 +99,13 @@ def test_a_mistake_is_named_without_the_password(clinic, cli, file, text, cause)
     message = cli("run", status=2).output
     assert cause in message
     assert PASSWORD not in message
+
+
+def test_the_sources_can_be_read_as_they_are_now_without_a_run(clinic, tmp_path):
+    run.take_snapshots(clinic, tmp_path / "now")
+    expected = pd.read_csv("data/01_raw/visits.csv")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "now/clinic.parquet"), expected)
+    assert not any(Path("data/01_snapshots").iterdir())
 
 
 def test_no_part_of_a_password_is_left_in_a_drivers_message():

@@ -21,6 +21,7 @@ from trajecta.errors import UserError, first_few
 from trajecta.inference.prediction_log import log_path
 from trajecta.registry.code import git
 from trajecta.registry.ledger import Ledger, Version
+from trajecta.registry.mlflow_models import model_path
 from trajecta.registry.server_copy import copy_from_server
 from trajecta.registry.store import STATE, Registry
 from trajecta.registry.withdrawals import key_file, lost_withdrawals
@@ -127,7 +128,7 @@ def restore(file: Path, folder: Path) -> dict[str, Any]:
 @contextmanager
 def version_in_backup(file: Path, version: Version) -> Iterator[Path]:
     """Yield a scratch folder with what the backup holds of the version."""
-    start = f"/{version.run}/artifacts/{version.path}"
+    start = f"/{version.run}/artifacts/{model_path(version.path)}"
     with tempfile.TemporaryDirectory() as scratch:
         extract(file, Path(scratch, "backup"), lambda name: start in name)
         yield Path(scratch)

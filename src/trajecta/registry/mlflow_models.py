@@ -60,12 +60,17 @@ def locate_model(location: str, registry_uri: str) -> Path:
 
 
 def _write_description(bundle: Bundle, folder: Path) -> None:
+    from mlflow.models import Model
     from mlflow.pyfunc import save_model
 
     manifest = bundle.manifest
     example, signature = _risk_interface(bundle) if manifest.kind == "risk" else _simulator(bundle)
+    # With no clock and no chance in them, lost files can be written again to the same hashes.
+    described = Model(model_uuid=bundle.digest[:32])
+    described.utc_time_created = None  # type: ignore[assignment]
     save_model(
         str(folder),
+        mlflow_model=described,
         loader_module=LOADER,
         signature=signature,
         input_example=example,

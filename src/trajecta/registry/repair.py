@@ -10,10 +10,13 @@ from trajecta.bundle.store import MANIFEST, Bundle, DamagedBundleError, read_bun
 from trajecta.errors import UserError
 from trajecta.registry.data_sets import COHORT, SOURCES
 from trajecta.registry.ledger import Event, Version
+from trajecta.registry.mlflow_models import model_files, model_path, write_model
 from trajecta.registry.refs import load
 from trajecta.registry.runs import LINEAGE
 from trajecta.registry.stamping import stamp_bundle
 from trajecta.registry.store import Registry
+
+DESCRIPTION = "MLflow model"  # as a part of a version: MLmodel and the files beside it
 
 
 def repair(registry: Registry, version: Version, source: Path | None = None) -> list[str]:
@@ -29,6 +32,8 @@ def repair(registry: Registry, version: Version, source: Path | None = None) -> 
             for name in version.data.keys() - {*SOURCES, COHORT}:
                 data.restore(version.data[name], Path(scratch, name))
             mended += _mend_from(registry, version, Path(scratch))
+    if _damaged_description(registry, version) and "bundle" not in _damaged(registry, version):
+        mended += _mend(registry, version, load(registry, version), None)
     _record(registry, version, mended)
     if lacking := _damaged(registry, version):
         raise UserError(
@@ -67,7 +72,26 @@ def _damaged(registry: Registry, version: Version) -> list[str]:
     for part, (path, expected) in companions(version).items():
         with registry.fetched(version.run, path) as file:
             parts += [part] * bool(expected and hash_of(file) != expected)
-    return parts
+    return parts + [DESCRIPTION] * _damaged_description(registry, version)
+
+
+def _damaged_description(registry: Registry, version: Version) -> bool:
+    for path, expected in model_files(version):
+        with registry.fetched(version.run, path) as file:
+            if hash_of(file) != expected:
+                return True
+    return False
+
+
+def _find_description(version: Version, copy: Bundle, folder: Path | None) -> dict[str, bytes]:
+    """MLflow's files by path: from beside the copy, or written again if that gives their hashes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_model(copy, Path(scratch))
+        for place in (Path(scratch), *([folder.parent] if folder else [])):
+            files = {path: place / Path(path).name for path, _ in model_files(version)}
+            if all(hash_of(files[path]) == expected for path, expected in model_files(version)):
+                return {path: file.read_bytes() for path, file in files.items()}
+    return {}
 
 
 def _mend_from(registry: Registry, version: Version, source: Path) -> list[str]:
@@ -100,6 +124,11 @@ def _mend(registry: Registry, version: Version, copy: Bundle, folder: Path | Non
                     (artifacts / path).parent.mkdir(parents=True, exist_ok=True)
                     (artifacts / path).write_bytes(offered[part].read_bytes())
                     mended.append(part)
+        if DESCRIPTION in damaged and (files := _find_description(version, copy, folder)):
+            (artifacts / model_path(version.path)).mkdir(parents=True, exist_ok=True)
+            for path, content in files.items():
+                (artifacts / path).write_bytes(content)
+            mended.append(DESCRIPTION)
     return mended
 
 

@@ -10,6 +10,7 @@ from trajecta.errors import UserError, unknown_name
 from trajecta.locations import PARAMETERS
 from trajecta.reading.assembly import CohortSettings
 from trajecta.reading.pooling import Exports, pool, read_studies, with_export
+from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import RAW, SNAPSHOTS, data_paths
 from trajecta.workspace.configuration import read_configuration
 from trajecta.workspace.first_study import by_name, source_for
@@ -54,6 +55,8 @@ def add_export(
         entry = copied.model_dump(mode="json", exclude_defaults=True) | {"study": cohort.study}
         with editing(workspace / PARAMETERS) as document:
             replace_section(document, "cohort", section | {"sources": [*section["sources"], entry]})
+        with open_data(workspace) as data:
+            data.track(raw)
     return {
         "study": cohort.study,
         "added": str(raw.relative_to(workspace) / folder) if is_new else None,

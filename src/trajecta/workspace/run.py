@@ -65,6 +65,19 @@ def reproduce(workspace: Path) -> dict[str, Any]:
     }
 
 
+def take_snapshots(workspace: Path, folder: Path) -> None:
+    """Read the catalog's sources as they are now into a new `folder`. No stage's output changes."""
+    from kedro.io import MemoryDataset
+
+    with chdir(workspace):
+        runner = _StageRunner(workspace)
+        runner.catalog["snapshots"] = files = MemoryDataset()
+        runner.run("snapshot")
+    folder.mkdir(exist_ok=True)
+    for name, content in files.load().items():
+        (folder / name).write_bytes(content)
+
+
 def _set_aside_damaged_lock(repo: Any) -> None:
     """DVC rewrites dvc.lock in place, so a kill can cut it short. Its run cache has the results."""
     try:
@@ -90,7 +103,7 @@ class _StageRunner:
         bootstrap_project(workspace)
         self._workspace = workspace
         self._configuration: list[bytes] | None = None
-        self._catalog: Any = None
+        self.catalog: Any = None
         self._reload()
         self.updated: list[str] = []
 
@@ -120,13 +133,14 @@ class _StageRunner:
             stage.save_deps()
         except RunCacheNotFoundError:
             stage.save_deps()
-            self._run(pipeline)
+            self.run(pipeline)
         stage.save_outs()
         stage.md5 = stage.compute_md5()
         stage.commit()
         stage.repo.stage_cache.save(stage)
 
-    def _run(self, pipeline: str) -> None:
+    def run(self, pipeline: str) -> None:
+        """Run one pipeline, without DVC."""
         from kedro.framework.project import pipelines
         from kedro.io import DatasetError
         from kedro.runner import SequentialRunner
@@ -137,7 +151,7 @@ class _StageRunner:
         used = {name: self._entries.get(name) for name in pipelines[pipeline].datasets()}
         require_credentials(self._workspace, used, "local")
         try:
-            SequentialRunner().run(pipelines[pipeline], self._catalog)
+            SequentialRunner().run(pipelines[pipeline], self.catalog)
         except DatasetError as error:
             raise dataset_failure(error, read_credentials(self._workspace)) from None
 
@@ -149,7 +163,7 @@ class _StageRunner:
         configuration = [file.read_bytes() for file in files]
         if configuration != self._configuration:
             context = KedroSession.create(self._workspace).load_context()
-            self._catalog, self._entries = context.catalog, context.config_loader["catalog"]
+            self.catalog, self._entries = context.catalog, context.config_loader["catalog"]
             self._configuration = configuration
 
 
