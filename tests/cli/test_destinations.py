@@ -115,6 +115,14 @@ def test_records_that_lie_elsewhere_are_safe_too(cli, monkeypatch, tmp_path):
     cli("simulate", "--people", 3, "--out", "data/new.csv")
 
 
+@pytest.mark.parametrize("folder", ["data/01_raw", "conf", ".trajecta", ".git"])
+def test_no_memory_is_stored_among_a_studys_records(cli, project, folder):
+    notes = project / folder / "notes"
+    refusal = cli("memory", "store", put("lines.txt"), "--model", notes, status=2).output
+    assert "cannot be written" in refusal
+    assert not notes.exists()
+
+
 def test_a_damaged_catalog_stops_writing_with_a_message(cli, project):
     put(project / "conf/base/catalog.yml", "raw_files: [")
     assert "catalog.yml" in cli("simulate", "--out", project / "new.csv", status=2).output

@@ -64,6 +64,19 @@ def test_trials_are_written_fitted_saved_and_designed_for(run, tmp_path):
     assert "'alpha'" in run("fit a.csv --protocol sidman_tailby --fix alfa=0", status=2)
 
 
+def test_saved_agents_say_whom_they_stand_for_and_what_is_not_known(cli, run):
+    run("simulate devany --agents 3 --trials a.csv --group controls")
+    run("simulate devany --agents 3 --trials b.csv --group patients --seed 1")
+    fit = "equivalence fit a.csv b.csv --protocol devany --method directed --out fitted"
+    assert "They pool the groups" in cli(*fit.split()).stderr
+    alone = cli(*fit.split(), "--only", "patients")
+    assert re.search(r"patients +alpha .*\?", alone.stdout)
+    assert "fit inside a workspace" in alone.stderr
+    again = "equivalence", "simulate", "--model", "fitted", "--agents", 2
+    assert "did not determine alpha" in cli(*again).stderr
+    assert "did not determine alpha" not in cli(*again, "--alpha", 0.05).stderr
+
+
 def test_no_mastery_is_a_result(run):
     assert "5 of 5 agents did not reach mastery" in run("simulate --agents 5 --gamma 0.005")
     assert run("simulate --agents 5 --gamma 0.005 --json")["mastered"] == 0

@@ -35,8 +35,14 @@ def recall(*arguments, status=0):
     return run("recall", "--model", "notes", *arguments, status=status)
 
 
+def test_a_cue_too_short_for_its_errors_is_named(store):
+    store("cat\napple")
+    refusal = recall("aple", "c_t", "--errors", "2", "--gap", "_", status=2)
+    assert "Cue 2 has 2 symbols apart from its gaps" in refusal
+
+
 def test_text_is_added_to_over_time_and_recalled_from_any_fragment(store):
-    assert "Added 1 sequences" in store(f"\n\n{LINES[0]}\n")
+    assert "Added 1 sequence to" in store(f"\n\n{LINES[0]}\n")
     second = store(LINES[1], "--json")
     assert (second["added"], second["stored"]) == (1, 2)
     assert store(LINES[1], "--json")["added"] == 0

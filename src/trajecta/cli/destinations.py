@@ -5,7 +5,7 @@ over its inputs, a study's data or a workspace's records.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import wraps
 from pathlib import Path
@@ -56,7 +56,7 @@ def guard(command: click.Command) -> None:
             raise UserError("Two outputs have one path. Give each its own.")
         with ExitStack() as stack:
             for path in outputs:
-                _refuse_protected(path, inputs)
+                refuse_protected(path, inputs)
                 if not force:
                     _refuse_others(path, writer)
                 stack.enter_context(receipts_for(path.resolve(), writer))
@@ -78,7 +78,9 @@ def _refuse_others(path: Path, writer: str) -> None:
         )
 
 
-def _refuse_protected(path: Path, inputs: list[Path | str]) -> None:
+def refuse_protected(path: Path, inputs: Sequence[Path | str] = ()) -> None:
+    """Refuse a path that overlaps one of `inputs`, a study's data or a workspace's records."""
+
     def refuse(why: str) -> UserError:
         return UserError(f"{path} cannot be written, even with --force: {why}. Give another path.")
 

@@ -127,11 +127,19 @@ def fit(plot: Path | None, out: Path | None, name: str, as_json: bool, **given: 
 
     result = fit_equivalence(**given)
     if out:
-        result.save(out, name, describe_code(Path.cwd())[0])
+        code = describe_code(Path.cwd())[0]
+        result.save(out, name, code)
     if plot:
         plot.write_bytes(result.plot())
     summary = result.summary()
-    show(summary, _describe_fit(summary), as_json)
+    show(summary, _describe_fit(summary, given["only"] or "everyone"), as_json)
+    if out:
+        lines = [f"Saved agents like these {len(result.participants):,} participants to {out}."]
+        if result.groups:
+            lines.append("They pool the groups; --only GROUP saves one.")
+        if not code["commit"]:
+            lines.append("To promote them, fit inside a workspace, which gives them a git commit.")
+        click.echo(" ".join(lines), err=True)
 
 
 @equivalence.command()
@@ -243,11 +251,20 @@ def _chosen(parameters: dict[str, Any]) -> dict[str, Any]:
     from trajecta.memory.equivalence import load_protocol
 
     if ref := parameters.pop("ref"):
-        from trajecta.memory.equivalence.bundle import bundled_settings
+        from trajecta.memory.equivalence.bundle import bundled_settings, undetermined_parameters
         from trajecta.registry.refs import open_model
 
         source = click.get_current_context().get_parameter_source
-        saved = bundled_settings(open_model(ref))
+        bundle = open_model(ref)
+        saved = bundled_settings(bundle)
+        for name, each in undetermined_parameters(bundle).items():
+            if source(name) == ParameterSource.DEFAULT:
+                click.echo(
+                    f"Warning: the trials behind {ref} did not determine {name}. Its estimate is "
+                    f"{each['estimate']:.3g}, and {_span([each['low'], each['high']])} fit them "
+                    f"too. Try those ends with --{name.replace('_', '-')}, or fit with --fix.",
+                    err=True,
+                )
         spread = saved.get("spread", {}) | parameters["spread"]
         parameters |= {n: v for n, v in saved.items() if source(n) == ParameterSource.DEFAULT}
         parameters["spread"] = spread
@@ -289,12 +306,12 @@ def _describe(summary: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
-def _describe_fit(fit: dict[str, Any]) -> str:
+def _describe_fit(fit: dict[str, Any], label_of_all: str) -> str:
     def interval(each: dict[str, Any]) -> str:
         text = "{estimate:.3g} ({low:.3g} to {high:.3g})".format(**each)
         return text + " ?" * (not each.get("determined", True))
 
-    people, groups = fit["participants"], {"everyone": fit["group"]} | fit["groups"]
+    people, groups = fit["participants"], {label_of_all: fit["group"]} | fit["groups"]
     rivals = [row["method"] for row in fit["methods"][1:] if not row["ruled_out"]]
     lines = [f"Fitted {len(people):,} participants with the {fit['method']} method.", *fit["notes"]]
     if rivals:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER
+from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER, refuse_protected
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
@@ -70,8 +70,9 @@ def store(files: tuple[Path, ...], folder: Path, whole: bool, as_json: bool, **g
     """Add the sequences in FILES to a memory, making it if it is new."""
     from trajecta.memory.tournament.folder import store_files
 
+    refuse_protected(folder)
     result = store_files(folder, files, _chosen(given), whole)
-    text = f"Added {result['added']:,} sequences to {folder}.\n{_fullness(result)}"
+    text = f"Added {_sequences(result['added'])} to {folder}.\n{_fullness(result)}"
     show(result, text, as_json)
 
 
@@ -88,7 +89,7 @@ def remove(
     from trajecta.memory.tournament.folder import remove_sequences
 
     result = remove_sequences(folder, sequences, files, whole)
-    text = f"Removed {result['removed']:,} sequences from {folder}.\n{_fullness(result)}"
+    text = f"Removed {_sequences(result['removed'])} from {folder}.\n{_fullness(result)}"
     show(result, text, as_json)
 
 
@@ -117,6 +118,7 @@ def recall(
     from tqdm import tqdm
 
     from trajecta.memory.tournament.bundle import MAX_CUES, RecallOptions
+    from trajecta.memory.tournament.symbols import GAP
     from trajecta.memory.tournament.units import cue_symbols, read_sequences, write_sequence
 
     options, stored = RecallOptions.parse(_chosen(given), "recall"), _open(ref)
@@ -131,6 +133,11 @@ def recall(
         if len(cue) < network.shortest_cue:
             raise UserError(
                 f"{where} has {len(cue)} symbols. Give at least {network.shortest_cue}."
+            )
+        if (known := int((cue != GAP).sum())) <= options.errors:
+            raise UserError(
+                f"{where} has {known} symbols apart from its gaps. Give at least "
+                f"{options.errors + 1}, or allow fewer --errors."
             )
     symbols = list(places.values())
     batches = tqdm(range(0, len(symbols), MAX_CUES), desc="Recall", disable=None, leave=False)
@@ -211,11 +218,13 @@ def _open(ref: str) -> "StoredMemory":
     return StoredMemory(open_model(ref))
 
 
+def _sequences(count: int) -> str:
+    return f"{count:,} sequence{'s' * (count != 1)}"
+
+
 def _fullness(description: dict[str, Any]) -> str:
-    return (
-        "The memory holds {stored:,} sequences of {unit}, and is {load:.1%} full "
-        "(density {density:.3f}).".format(**description)
-    )
+    text = "The memory holds {} of {unit}, and is {load:.1%} full (density {density:.3f})."
+    return text.format(_sequences(description["stored"]), **description)
 
 
 def _answer(answer: dict[str, Any]) -> str:

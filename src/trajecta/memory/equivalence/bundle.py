@@ -102,6 +102,12 @@ def bundled_settings(bundle: Bundle) -> dict[str, Any]:
     return kept | {"protocol": protocol}
 
 
+def undetermined_parameters(bundle: Bundle) -> dict[str, dict[str, Any]]:
+    """The estimates in a fitted bundle that its participants' trials could not determine."""
+    group = bundle.manifest.lineage.get("fit", {}).get("group", {})
+    return {name: each for name, each in group.items() if not each["determined"]}
+
+
 def bundle_population(population: Population) -> Bundle:
     """The agents that reached mastery, with their graph checked against the library."""
     from trajecta.memory.equivalence.graph import population_graph
