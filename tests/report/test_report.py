@@ -15,6 +15,7 @@ from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.inference.risk import RiskModel
 from trajecta.report.documents import run_report, validation_report
+from trajecta.report.evidence import MAX_FORECASTS
 from trajecta.report.findings import ReportSettings
 from trajecta.report.wording import share, verdict
 from trajecta.training.leaderboard import SelectionSettings, rank
@@ -94,6 +95,13 @@ def test_the_evidence_is_the_leaderboards_figures_with_intervals(report, study, 
     auc = evidence["models"]["ensemble"]["auc"]
     assert "{estimate:.3f} {low:.3f} to {high:.3f}".format(**auc) in text(report.page)
     assert set(evidence["imaging"]) == {"cognition", "cognition_and_mri"}
+
+
+def test_the_forecasts_are_reported_once_and_under_each_task(report, study):
+    assert text(report.page).count("Better than carrying the last value forward") == 1
+    measures = report.evidence[study.name]["forecasts"]["measures"]
+    assert "mmse" in measures
+    assert len(measures) == MAX_FORECASTS < len(study.cohort.measures)
 
 
 def test_the_threshold_comes_from_the_training_people(report, study):

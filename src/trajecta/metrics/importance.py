@@ -110,7 +110,7 @@ def _strongest_measures(swapping: _Swapping, visits: int) -> list[str]:
 
 def _other_inputs(model: RiskModel, histories: Histories) -> list[str]:
     """The inputs besides measures that the model reads and these people have."""
-    recorded = ~np.isnan(histories.covariates).all(axis=0)
+    recorded = [~np.isnan(column).all() for column in histories.covariates.T]
     columns = zip(histories.covariate_names, recorded, strict=True)
     names = list(dict.fromkeys(covariate_input(column) for column, known in columns if known))
     if histories.genotypes and any(getattr(m.encoder, "snps", ()) for m in model.members.values()):

@@ -15,9 +15,10 @@ from trajecta.inference.risk import RiskModel
 from trajecta.parallel import run_jobs
 from trajecta.report import imaging
 from trajecta.report.assessments import external_assessment, internal_assessment
-from trajecta.report.evidence import as_numbers, summarise
+from trajecta.report.evidence import as_numbers, forecast_numbers, summarise
 from trajecta.report.figures import draw
 from trajecta.report.findings import Assessment, Findings, ReportSettings, examine
+from trajecta.report.forecasts import forecast_findings
 from trajecta.report.rendering import render
 from trajecta.report.shift import input_shift
 from trajecta.training.leaderboard import Leaderboard
@@ -60,7 +61,11 @@ def run_report(
         partial(imaging.imaging_value, study, recipe, own.basis == "test", settings.resamples)
         for study, own in judged
     ]
-    results = run_jobs(call, jobs, "report")
+    first, unseen = judged[0][1], judged[0][0].is_test_person  # all tasks share one forecaster
+    jobs += [
+        partial(forecast_findings, first.bundle, first.cohort, unseen, settings.smallest_group)
+    ]
+    *results, forecasts = run_jobs(call, jobs, "report")
 
     run = run_id(bundle for _, own in judged for bundle in own.bundles.values())
     chapters, evidence = [], {}
@@ -72,10 +77,13 @@ def run_report(
         evidence[study.name] = summarise(chapter["found"]) | {
             "imaging": mri or {"reason": added.reason},
             "run": run,
+            "forecasts": forecast_numbers(forecasts),
         }
         plots |= {f"{study.name}.{name}.svg": svg for name, svg in chapter["figures"].items()}
         cards |= _cards(chapter["found"], boards[study.name], run)
-    page = _page(chapters, studies[0].cohort, settings, f"run {run}", left_out=left_out)
+    page = _page(
+        chapters, studies[0].cohort, settings, f"run {run}", left_out=left_out, forecasts=forecasts
+    )
     return Report(page, evidence, plots, cards)
 
 

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from trajecta.cohort.measures import is_imaging
 from trajecta.metrics.performance import Figures
 from trajecta.metrics.resampling import Interval
 from trajecta.metrics.subgroups import Subgroup
 from trajecta.report.findings import Findings
+from trajecta.report.forecasts import ForecastFindings
+
+MAX_FORECASTS = 16  # measures; each is several columns of `dvc metrics show`
 
 
 def summarise(findings: Findings) -> dict[str, Any]:
@@ -45,6 +49,15 @@ def summarise(findings: Findings) -> dict[str, Any]:
         "subgroups": subgroups,
         "importance": _keyed([(n, _limits(move)) for n, move in findings.importance.moves.items()]),
     }
+
+
+def forecast_numbers(forecasts: ForecastFindings) -> dict[str, Any]:
+    """Of up to MAX_FORECASTS measures, those from scans last."""
+    found = forecasts.evidence()
+    if measures := found.get("measures"):
+        names = sorted(measures, key=is_imaging)[:MAX_FORECASTS]
+        found["measures"] = _keyed([(name, measures[name]) for name in names])
+    return found
 
 
 def as_numbers(figures: Figures) -> dict[str, Any]:

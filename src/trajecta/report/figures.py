@@ -77,7 +77,7 @@ def _roc(findings: Findings) -> Figure:
     for name, line in _lines(findings.curves).items():
         curves = findings.curves[name]
         x, y = (np.r_[1, rate[0], 0] for rate in (curves.false_positives, curves.true_positives))
-        axes.plot(x, y, **line | {"marker": ""}, clip_on=False)
+        axes.plot(x, y, **line, markersize=0, clip_on=False)
     axes.plot([0, 1], [0, 1], **GUIDE, label="chance")
     axes.set(xlim=(0, 1), ylim=(0, 1))
     _in_percent(axes)
@@ -114,9 +114,9 @@ def _decision(findings: Findings) -> Figure:
     for name, line in _lines(findings.curves).items():
         curves = findings.curves[name]
         x, y = np.r_[0, curves.thresholds], np.r_[prevalence, curves.net_benefit[0]]
-        axes.plot(x, y, **line | {"marker": ""})
+        axes.plot(x, y, **line, markersize=0)
         if curves is own:
-            band = own.thresholds, *own.net_benefit[1:]
+            band = own.thresholds, own.net_benefit[1], own.net_benefit[2]
             axes.fill_between(*band, color=BLUE, alpha=0.15, linewidth=0, label=INTERVAL)
     x = np.linspace(0, min(own.thresholds.max(initial=2 * prevalence), 0.8), 40)
     everyone = prevalence - (1 - prevalence) * x / (1 - x)
@@ -169,7 +169,11 @@ def _trajectory(measure: str, courses: dict[str, Course]) -> Figure:
     below = (0.2 * ceil(len(keys) / 2) + 0.03) / figure.get_figheight()  # the legend
     x, y, width, height = axes.get_position().bounds
     axes.set_position((x, y, width, height - below))
-    corner = {"loc": "upper left", "bbox_to_anchor": (0.01, y + height), "borderaxespad": 0}
+    corner: dict[str, Any] = {
+        "loc": "upper left",
+        "bbox_to_anchor": (0.01, y + height),
+        "borderaxespad": 0,
+    }
     figure.legend(handles=keys, ncols=2, columnspacing=1, **corner)
     return figure
 

@@ -111,9 +111,8 @@ def description(assessment: "Assessment", model: str) -> str:
 def other_inputs(assessment: "Assessment", model: str) -> list[str]:
     """What a model reads besides measures. A covariate that nobody had plays no part."""
     histories, read = assessment.cohort.histories, assessment.bundles[model].manifest.contract
-    recorded = ~np.isnan(histories.with_covariates(tuple(read["covariates"])).covariates).all(
-        axis=0
-    )
+    table = histories.with_covariates(tuple(read["covariates"])).covariates
+    recorded = [~np.isnan(column).all() for column in table.T]
     return ["age", *dict.fromkeys(map(covariate_input, compress(read["covariates"], recorded)))]
 
 
