@@ -86,6 +86,7 @@ class Field:
             text = pc.ascii_trim_whitespace(text)
         else:
             text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+            text = pc.replace_substring_regex(text, r"\p{Zs}", " ")  # such as a no-break space
         if pc.any(pc.starts_with(text, "'")).as_py():
             text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
         if any(b"+" in chunk.buffers()[2].to_pybytes() for chunk in text.chunks):

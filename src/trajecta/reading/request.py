@@ -28,6 +28,7 @@ class Request:
 
     root: Path = Path()  # what the paths are relative to
     max_unpacked: int | None = None  # bytes that a packed file may hold, below the usual limits
+    exact_year: bool = False  # `year` as a decimal, for counting time to a date; never stored
     for_training: bool = False  # then the measures are chosen, and all that is named must be there
     earlier_measures: Sequence[str] | None = None  # given for a later export: kept, varying or not
     # From an earlier reading or a model: "number" or "category", and the usual low and high.

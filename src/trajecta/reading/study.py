@@ -14,6 +14,7 @@ from trajecta.errors import UserError, unknown_name
 from trajecta.reading.ages import PERSON, add_offset
 from trajecta.reading.canonical import LABELS, canonical_table
 from trajecta.reading.containers import Visits, path_of
+from trajecta.reading.dates import EPOCH
 from trajecta.reading.files import Table
 from trajecta.reading.findings import Findings
 from trajecta.reading.frames import covariates_of
@@ -133,6 +134,8 @@ class Study:
         table = canonical_table(
             rows, people.measures, people.subjects, format, self._labels, findings
         )
+        if request.exact_year and "year" in table:
+            table["year"] = 1970 + (rows["date"] - EPOCH) / 365.25
         count, genotypes = people_in(rows), None
         if request.genotypes:
             ids = rows.filter(["alias"]).assign(subject=table["subject"])

@@ -20,7 +20,6 @@ columns:
   diagnosis: [diagnosis, dx]
   sex:
     - from: [sex, gender]
-      labels: {o: null, other: null, u: null, x: null, intersex: null, non-binary: null}
     - {from: male, labels: {1: M, 0: F}}
     - {from: female, labels: {1: F, 0: M}}
   education: [education, education_years, years_of_education, educ]
