@@ -16,12 +16,14 @@ from trajecta.cli.output import json_option, show
 @reading_options
 @column_options
 @click.option("--horizon", type=float, default=3, show_default=True, help="Years ahead to predict.")
+@click.option("--no-simulators", is_flag=True, help="Leave the two memory simulators out.")
 @json_option
 def init(
     folder: Path,
     visits: Path | None,
     reading: dict[str, Any],
     horizon: float,
+    no_simulators: bool,
     as_json: bool,
 ) -> None:
     """Make a workspace, versioned with git and DVC."""
@@ -31,7 +33,7 @@ def init(
     if visits is None and any(reading.values()):
         raise click.UsageError("The options for reading a file go with --visits.")
     plan = plan_study(visits, reading, horizon)
-    create_workspace(folder, plan.files, plan.parameters)
+    create_workspace(folder, plan.files, plan.parameters, simulators=not no_simulators)
     summary = {"workspace": str(folder), **plan.summary}
     show(summary, _describe(summary), as_json)
 
