@@ -15,6 +15,7 @@ from sklearn.ensemble import (
 from sklearn.feature_selection import SelectKBest
 from sklearn.kernel_approximation import Nystroem, RBFSampler
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -36,11 +37,15 @@ EXPORTED = {
     "boosting": BOOSTING,
     "scaled boosting": make_pipeline(StandardScaler(), PCA(5), BOOSTING),
     "forest": RandomForestClassifier(10, min_samples_leaf=10, class_weight={0: 1, 1: 2}),
-    "no weights": LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3),
+    "no weights": LinearDiscriminantAnalysis(tol=0.3),
     "no probabilities": LinearSVC(C=0.01),
     "ridge": make_pipeline(SelectKBest(), "passthrough", RidgeClassifier()),
     "kernel": make_pipeline(RBFSampler(gamma=0.001), LogisticRegression()),
     "network": MLPClassifier((4,), solver="lbfgs", alpha=10, tol=0.05),
+    "search": GridSearchCV(GaussianNB(), {"var_smoothing": [0.1, 1]}, cv=2),
+    "vote": VotingClassifier(
+        [("trees", BOOSTING), ("line", LogisticRegression(C=0.01))], voting="soft", weights=[1, 3]
+    ),
     "support vectors": SVC(),
     "neighbours": KNeighborsClassifier(15),
 }

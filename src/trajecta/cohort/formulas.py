@@ -44,7 +44,7 @@ _OF_ONE: dict[str, np.ufunc] = {
 _OF_SEVERAL: dict[str, Callable[..., Array]] = {
     "max": lambda *values: reduce(np.maximum, values),
     "min": lambda *values: reduce(np.minimum, values),
-    "mean": lambda *values: sum(values) / len(values),
+    "mean": lambda *values: reduce(np.add, values) / len(values),
 }
 _SYNTAX = (
     "A formula has numbers, names, brackets, + - * / ^ and the functions "

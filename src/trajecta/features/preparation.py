@@ -111,7 +111,8 @@ class Preparation:
         offsets = self._scanner_offsets(histories)
         if HEAD_SIZE in self.measures:  # a volume's offset was measured relative to head size
             offsets[:, self._is_volume] *= offsets[:, [self.measures.index(HEAD_SIZE)]]
-        return derived_values(self.formulas, replace(histories, values=histories.values / offsets))
+        values = np.divide(histories.values, offsets, dtype=np.float32)
+        return derived_values(self.formulas, replace(histories, values=values))
 
     def divisors(self, histories: Histories) -> Floats:
         """(visits, measures) each value as recorded over the value as prepared."""

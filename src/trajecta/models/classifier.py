@@ -48,26 +48,25 @@ class Settings(TrajectorySettings):
 
 
 @dataclass(frozen=True)
-class Transformed:
-    """A classifier after a pipeline's other steps.
+class Fitted:
+    """A classifier after any other steps of its pipeline.
 
-    Those are computed in double precision, so that the graph's rounding cannot cross a split.
+    All of them compute in double precision, and the classifier's input is rounded to single. The
+    graph does the same, so its rounding cannot carry a value across a tree's split.
     """
 
-    steps: Any
+    steps: Any  # a pipeline, or None
     classifier: Any
-
-    @property
-    def n_features_in_(self) -> int:
-        return int(self.steps.n_features_in_)
+    n_features_in_: int
 
     @property
     def classes_(self) -> Any:
         return self.classifier.classes_
 
     def predict_proba(self, features: Floats) -> Any:
-        transformed = self.steps.transform(features.astype(np.float64))
-        return self.classifier.predict_proba(transformed.astype(np.float32))
+        if self.steps:
+            features = self.steps.transform(_rounded(features))
+        return self.classifier.predict_proba(_rounded(features))
 
     def add_to(self, graph: "GraphBuilder") -> str:
         from trajecta.models.graphs import add_classifier, add_transformer
@@ -78,40 +77,43 @@ class Transformed:
 
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
+    steps, classifier = _parts(settings, seed)
+    sample = training.labelled().at_most(settings.max_points, seed)
+    is_weighted = has_fit_parameter(classifier, "sample_weight")
+    rows = sample.by_outcome(seed) if is_weighted else sample.with_drawn_outcomes(seed)
+    encoder = _encoder(training, settings, seed)
+    encoded = encoder.encode(rows.histories, rows.points)["features"]
+    features = steps.fit_transform(_rounded(encoded), rows.labels) if steps else encoded
+    if not hasattr(classifier, "predict_proba"):
+        classifier = with_probabilities(classifier, rows.folds(INNER_FOLDS, seed))
+    weights = {"sample_weight": rows.weights} if is_weighted else {}
+    classifier.fit(_rounded(features), rows.labels, **weights)
+    fitted = Fitted(steps, classifier, encoded.shape[1])
+    return SoftVote(encoder, [fitted], holds_rows=holds_rows([steps, classifier]))
+
+
+def _parts(settings: Settings, seed: int) -> tuple[Any, Any]:
+    """The steps before the classifier, or None, and the classifier. Both are seeded."""
     estimator = build_estimator(settings.path, settings.parameters)
     for own in estimators_in(estimator):
         if getattr(own, "random_state", seed) is None:
             own.random_state = seed
-    parts = estimator.steps if isinstance(estimator, Pipeline) else [("classifier", estimator)]
-    steps, classifier = (
-        [part for part in parts[:-1] if part[1] not in (None, "passthrough")],
-        parts[-1][1],
-    )
+    if not isinstance(estimator, Pipeline):
+        return None, estimator
+    steps = [step for step in estimator.steps[:-1] if step[1] not in (None, "passthrough")]
+    return Pipeline(steps) if steps else None, estimator[-1]
 
-    sample = training.labelled().at_most(settings.max_points, seed)
-    is_weighted = has_fit_parameter(classifier, "sample_weight")
-    rows = sample.by_outcome(seed) if is_weighted else sample.with_drawn_outcomes(seed)
-    encoder: Encoder
+
+def _encoder(training: TrainingSet, settings: Settings, seed: int) -> Encoder:
     if settings.features == "trajectory":
-        encoder = fit_encoder(training, settings, extended=True, seed=seed)
-    else:
-        encoder = _last_visit_encoder(sample, settings.measures)
-    features = encoder.encode(rows.histories, rows.points)["features"]
-
-    if steps:
-        pipeline = Pipeline(steps)
-        features = pipeline.fit_transform(features.astype(np.float64), rows.labels).astype("f4")
-    if not hasattr(classifier, "predict_proba"):
-        classifier = with_probabilities(classifier, rows.folds(INNER_FOLDS, seed))
-    classifier.fit(features, rows.labels, **{"sample_weight": rows.weights} if is_weighted else {})
-    member = Transformed(pipeline, classifier) if steps else classifier
-    return SoftVote(encoder, [member], holds_rows=holds_rows([steps, classifier]))
+        return fit_encoder(training, settings, extended=True, seed=seed)
+    sample = training.labelled().at_most(settings.max_points, seed)
+    known = sample.histories.measures
+    for name in set(settings.measures or ()).difference(known):
+        raise unknown_name("measure", name, known)
+    histories = sample.histories.with_measures(settings.measures or known)
+    return LastVisitEncoder.fit(histories, sample.points)
 
 
-def _last_visit_encoder(sample: TrainingSet, measures: tuple[str, ...] | None) -> Encoder:
-    histories = sample.histories
-    for name in set(measures or ()).difference(histories.measures):
-        raise unknown_name("measure", name, histories.measures)
-    return LastVisitEncoder.fit(
-        histories.with_measures(measures or histories.measures), sample.points
-    )
+def _rounded(features: Floats) -> Floats:
+    return features.astype(np.float32).astype(np.float64)

@@ -86,10 +86,10 @@ def _estimator_class(path: str) -> Any:
 
 def _built(value: Any) -> Any:
     match value:
-        case {"class": str(path), **rest}:
-            for key in rest.keys() - {"parameters"}:
+        case {"class": str(path)}:
+            for key in value.keys() - {"class", "parameters"}:
                 raise UserError(f"{key} belongs under the `parameters` of {path}.")
-            return build_estimator(path, rest.get("parameters") or {})
+            return build_estimator(path, value.get("parameters") or {})
         case dict():  # JSON turns the labels in `class_weight` into text
             return {int(k) if str(k).isdigit() else k: _built(v) for k, v in value.items()}
         case [str(name), {"class": _} as step, *rest]:  # of a pipeline or a vote

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, compose, helper
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
@@ -19,6 +20,10 @@ from sklearn.svm import SVC, NuSVC
 from trajecta.models.calibration import MIN_PROBABILITY, Calibration
 from trajecta.models.contract import OUTPUT
 from trajecta.models.graph_builder import OPSETS, GraphBuilder
+
+# In single precision, near-equal distances would pick other neighbours, and long sums of log
+# densities would drift.
+IN_DOUBLE = (KNeighborsClassifier, GaussianNB, BernoulliNB, QuadraticDiscriminantAnalysis)
 
 
 def voting_graph(members: Sequence[Any], calibration: Calibration | None) -> ModelProto:
@@ -38,11 +43,19 @@ def add_classifier(graph: GraphBuilder, source: str, member: Any) -> str:
         return str(member.add_to(graph))
     if isinstance(member, Pipeline):
         return add_classifier(graph, add_transformer(graph, source, member[:-1]), member[-1])
+    if hasattr(member, "best_estimator_"):  # a search over parameters
+        return add_classifier(graph, source, member.best_estimator_)
+    if isinstance(member, VotingClassifier):
+        votes = [add_classifier(graph, source, own) for own in member.estimators_]
+        weights = np.array(member._weights_not_none or [1] * len(votes), dtype=float)
+        return graph.add("Sum", *map(partial(graph.add, "Mul"), votes, weights / weights.sum()))
     # This spares importing skl2onnx, whose discriminant analysis is also wrong for two classes.
     if isinstance(member, LogisticRegression | LinearDiscriminantAnalysis):
         rows = np.column_stack([member.coef_, member.intercept_])
         rows = np.vstack([0 * rows, rows]) if len(rows) == 1 else rows
-        return graph.add("Softmax", graph.add("Gemm", source, rows[:, :-1].T, rows[:, -1]))
+        with graph.in_double(source) as features:  # without a penalty, large terms cancel
+            logits = graph.add("Gemm", features, rows[:, :-1].T, rows[:, -1])
+        return graph.single(graph.add("Softmax", logits))
     if isinstance(member, HistGradientBoostingClassifier):
         return _add_histogram_boosting(graph, source, member)
     if isinstance(member, CalibratedClassifierCV) and _is_one_sigmoid_svm(member):
@@ -50,11 +63,11 @@ def add_classifier(graph: GraphBuilder, source: str, member: Any) -> str:
             vote = _add_support_vectors(graph, features, *member.calibrated_classifiers_)
         return graph.single(vote)
     options: dict[str, object] = {"zipmap": False}
-    if not isinstance(member, KNeighborsClassifier):
+    if not isinstance(member, IN_DOUBLE):
         return graph.single(_add_converted(graph, source, member, options)[1])
-    if member.effective_metric_ == "euclidean":
+    if getattr(member, "effective_metric_", None) == "euclidean":
         options["optim"] = "cdist"
-    with graph.in_double(source) as features:  # or near-equal distances would pick other neighbours
+    with graph.in_double(source) as features:
         return graph.single(_add_converted(graph, features, member, options)[1])
 
 

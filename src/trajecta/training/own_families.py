@@ -35,7 +35,11 @@ def import_own(name: str) -> ModuleType:
     try:
         module = import_module(name)
     except Exception as error:
-        own = [frame for frame in extract_tb(error.__traceback__) if _is_own(frame.filename, root)]
+        own = [
+            frame
+            for frame in extract_tb(error.__traceback__)
+            if frame.filename.startswith(str(root / top))
+        ]
         where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
         raise UserError(
             f"The family {name} could not be imported{where}. {type(error).__name__}: {error}"
@@ -44,7 +48,8 @@ def import_own(name: str) -> ModuleType:
         sys.path.remove(str(root))
         sys.dont_write_bytecode = wrote_none
     for key in sys.modules.keys() - before:
-        if _is_own(getattr(sys.modules[key], "__file__", None), root):
+        stem = root.joinpath(*key.split("."))
+        if getattr(sys.modules[key], "__file__", None) in (f"{stem}.py", str(stem / "__init__.py")):
             cloudpickle.register_pickle_by_value(sys.modules[key])
     return module
 
@@ -54,11 +59,3 @@ def _root() -> Path:
         return find_workspace()
     except UserError:
         return Path.cwd()
-
-
-def _is_own(file: str | None, root: Path) -> bool:
-    """Whether `file` can be imported from `root`, as nothing in a virtual environment there can."""
-    if not (file and Path(file).is_relative_to(root)):
-        return False
-    parts = Path(file).relative_to(root).with_suffix("").parts
-    return all(map(str.isidentifier, parts)) and parts[:2] != ("src", "trajecta")
