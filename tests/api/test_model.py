@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import trajecta
 from tests.api.conftest import TASK
+from trajecta.cohort.writing import write_csv
 
 
 def results(model, visits, **options):
@@ -55,6 +56,32 @@ def test_explanations_are_the_change_in_risk_without_the_measure(model, visits):
     (effect,) = model.explain(own, top=1).itertuples()
     without = model.predict(own.drop(columns=effect.measure))["risk"].item()
     assert effect.change == pytest.approx(risks.max() - without, abs=1e-6)
+
+
+def test_forecasts_are_the_commands(model, visits, cli, tmp_path):
+    write_csv(visits[:40], file := tmp_path / "visits.csv")
+    options = "--model", model.save(tmp_path / "bundle"), "--years", "1,2", "--measure", "mmse"
+    cli("forecast", file, *options, "--level", 0.5, "--out", tmp_path / "out.csv")
+    expected = pd.read_csv(tmp_path / "out.csv")
+    found = model.forecast(visits[:40][::-1], [1, 2], measures="MMSE", level=0.5)
+    figures = ["age", "years", "value", "low", "high"]
+    assert_frame_equal(found[figures], expected[figures], check_dtype=False)
+
+
+def test_a_plot_shows_the_chosen_person_and_measure(model, visits):
+    subject = model.predict(visits).dropna()["subject"].iloc[-1]
+    figure = model.plot(visits, subject, measures="MMSE")
+    drawn = next(line for line in figure.axes[1].lines if line.get_label() == "Visits")
+    own = visits.loc[visits["subject"] == subject, "mmse"].dropna()
+    assert drawn.get_ydata().tolist() == own.tolist()
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(trajecta.UserError, match="one of the 400 people"):
+        model.plot(visits)
+
+
+def test_a_no_break_space_does_not_split_a_person():
+    table = pd.DataFrame({"subject": ["P 1", "P\u00a01"], "age": [70, 71], "mmse": [29, 28]})
+    assert trajecta.read(table).table["subject"].tolist() == ["P 1", "P 1"]
 
 
 def test_a_misspelt_column_is_named(model, visits, caplog):

@@ -1,9 +1,15 @@
 """How the interface's objects show at a prompt and in a notebook."""
 
+from functools import partial
 from html import escape
+from io import BytesIO
 from textwrap import fill
+from typing import TYPE_CHECKING
 
 import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Summarised:
@@ -26,3 +32,14 @@ class Summarised:
         title, facts = self._summary()
         table = pd.Series({label: fact for label, fact in facts.items() if fact}).to_frame()
         return f"<p><strong>{escape(title)}</strong></p>{table.to_html(header=False, border=0)}"
+
+
+def displayable(figure: "Figure") -> "Figure":
+    """A notebook otherwise shows a figure only after pyplot has been used."""
+    vars(figure)["_repr_png_"] = partial(_png, figure)
+    return figure
+
+
+def _png(figure: "Figure") -> bytes:
+    figure.savefig(buffer := BytesIO(), format="png")
+    return buffer.getvalue()

@@ -5,23 +5,25 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from trajecta.api.display import Summarised
+from trajecta.api.display import Summarised, displayable
 from trajecta.api.visits import MAX_LISTED, AnyVisits, read_as_trained
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.measures import canonical_name
 from trajecta.cohort.table import Cohort
-from trajecta.errors import UserError, first_few
-from trajecta.inference.batches import BATCH
+from trajecta.errors import UserError, first_few, unknown_name
 from trajecta.inference.explanation import strongest_effects
-from trajecta.inference.forecast import LEVEL, ForecastModel
+from trajecta.inference.forecast import LEVEL, ForecastModel, reading_for_both
 from trajecta.inference.forecast_tables import forecast_table
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import RiskModel
-from trajecta.inference.scoring import EXPLAINED_AT_ONCE, score_cohort, scored_histories
+from trajecta.inference.scoring import EXPLAINED_AT_ONCE, log_cohort, score_cohort, scored_histories
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Years = float | Iterable[float]
 
@@ -66,13 +68,8 @@ class Model(Summarised):
         """
         cohort = _read(self._risks, visits, reading)
         results = score_cohort(self._risks, cohort, _numbers(years), every_visit)
-        log, batches = (
-            PredictionLog.from_environment(),
-            scored_histories(cohort, every_visit, BATCH),
-        )
-        results["prediction_id"] = [
-            name for own in batches for name in log.record(self.bundle, own)
-        ]
+        log = PredictionLog.from_environment()
+        results["prediction_id"] = log_cohort(log, self._risks, cohort, every_visit)
         return results
 
     def forecast(
@@ -109,6 +106,34 @@ class Model(Summarised):
             for effect in effects
         ]
         return pd.DataFrame(rows, columns=["subject", "measure", "change"])
+
+    def plot(
+        self,
+        visits: AnyVisits,
+        subject: object = None,
+        *,
+        measures: str | Iterable[str] = (),
+        **reading: Any,
+    ) -> "Figure":
+        """One person's risk curve, and their measures so far with the fans of their forecasts.
+
+        `subject` is needed if the visits are of several people. By default the `measures` are
+        those that moved the risk most.
+        """
+        from trajecta.report.person import person_figure
+
+        both = reading_for_both(self._risks)
+        histories = _read(both, visits, reading).histories
+        rows = histories.latest
+        rows = rows if subject is None else rows[histories.subjects == str(subject)]
+        if len(rows) != 1:
+            raise UserError(
+                f"Give as `subject` the id of one of the {len(histories.subjects):,} people."
+            )
+        names = [canonical_name(name) for name in _names(measures)]
+        for name in set(names).difference(both.measures):
+            raise unknown_name("measure", name, both.measures)
+        return displayable(person_figure(self._risks, histories.up_to(rows), names))
 
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> Path:
         """Write the bundle to `folder`, which every command then takes as its `--model`.
@@ -166,7 +191,7 @@ def _read(model: RiskModel | ForecastModel, visits: AnyVisits, reading: dict[str
 
 
 def _names(measures: str | Iterable[str]) -> list[str]:
-    return list(map(canonical_name, [measures] if isinstance(measures, str) else measures))
+    return [measures] if isinstance(measures, str) else list(measures)
 
 
 def _numbers(years: Years) -> tuple[float, ...]:

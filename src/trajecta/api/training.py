@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from joblib import parallel_config
@@ -32,7 +32,7 @@ from trajecta.training.study import Study, define_studies, prepare_studies
 MAX_IN_PROCESS = 50_000  # visits; fewer are trained on before workers would have paid off
 
 # A family's name, an entry as under `models:` in the parameters, or a scikit-learn classifier.
-AnyModel = str | Mapping[str, Any] | BaseEstimator
+AnyModel: TypeAlias = str | Mapping[str, Any] | BaseEstimator
 
 
 def fit(
