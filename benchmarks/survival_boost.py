@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 import time
 import tracemalloc
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,8 @@ from benchmarks.timing import fresh_seed, print_table
 from tests.real_cohorts import PAQUID_YEARS, in_the_peers_folds
 from tests.training.known_studies import LEAVING, known_study
 from trajecta.cohort.tasks import Task, prediction_points
+from trajecta.inference.risk import RiskModel
+from trajecta.reading import read_file
 
 PEER = """
 import sys, time, numpy as np, pandas as pd
@@ -51,10 +52,10 @@ def on_paquid(cohort, python):
     def ours(seen, rows):
         visits = cohort.visits[seen[cohort.histories.person]].reset_index(drop=True)
         start = time.process_time()
-        model = trajecta.fit(replace(cohort, visits=visits), horizon_years=5)
+        model = trajecta.fit(visits, horizon_years=5)
         seconds["Trajecta"].append(time.process_time() - start)
-        table = model.predict(cohort, years=PAQUID_YEARS, every_visit=True)
-        return table[[f"risk_{year:g}y" for year in PAQUID_YEARS]].to_numpy()[rows]
+        # Unscreened, since the peer also scores the one visit that has no measure.
+        return RiskModel(model.bundle).risks(cohort.histories, rows, PAQUID_YEARS)
 
     def theirs(seen, rows):
         own = points.take(seen[points.person] & (points.outcomes.end > 0))
@@ -83,7 +84,7 @@ def growth():
         cohort, _ = known_study(LEAVING, people, fresh_seed())
         tracemalloc.start()
         start = time.perf_counter()
-        trajecta.fit(cohort)
+        trajecta.fit(cohort.visits)
         yield [f"{people:,}", time.perf_counter() - start, tracemalloc.get_traced_memory()[1] / 1e6]
         tracemalloc.stop()
 
@@ -91,7 +92,7 @@ def growth():
 if __name__ == "__main__":
     with threadpool_limits(1):
         if folder := os.environ.get("TRAJECTA_REFERENCE_DATA"):
-            paquid = trajecta.read(Path(folder, "paquid.csv"))
+            paquid = read_file(Path(folder, "paquid.csv"))
             header = ["AUC / Brier", *(f"{year:g} years" for year in PAQUID_YEARS)]
             rows = on_paquid(paquid, os.environ.get("TRAJECTA_HAZARDOUS_PYTHON"))
             print_table("PAQUID", [*header, "CPU seconds a fit", "relative"], rows)
