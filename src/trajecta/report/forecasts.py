@@ -1,7 +1,6 @@
 """What the report says of the forecasts, from people whom the forecaster never saw."""
 
 from dataclasses import asdict, dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -72,5 +71,5 @@ def forecast_findings(
             hidden = withheld([own.people if own else 0 for own in parts], smallest_group)
             shown = [None if hide else own for own, hide in zip(parts, hidden, strict=True)]
             measures[name] = MeasureFindings(overall, shown)
-    times = list(pairwise([0.0, *cuts.tolist(), None]))
+    times = list(zip([0.0, *cuts.tolist()], [*cuts.tolist(), None], strict=True))
     return ForecastFindings(times=times, measures=measures) if measures else too_few

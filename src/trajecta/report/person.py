@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from trajecta.cohort.glossary import describe
 from trajecta.cohort.histories import Histories
-from trajecta.errors import UserError
+from trajecta.cohort.measures import canonical_name
+from trajecta.errors import UserError, unknown_name
 from trajecta.inference.explanation import cohort_curves, strongest_effects
 from trajecta.inference.forecast import ForecastModel, has_forecaster
 from trajecta.inference.risk import RiskModel
@@ -33,9 +36,13 @@ def person_figure(model: RiskModel, person: Histories, measures: Sequence[str] =
     """
     (effects,) = strongest_effects(model, person, len(model.measures) + len(model.covariates))
     changes = {own.measure: own.change for own in effects if own.measure in model.measures}
-    if not (names := [*measures] or [*changes][:SHOWN]) and not model.has_curves:
+    asked = [name if name in model.measures else canonical_name(name) for name in measures]
+    if not (names := asked or [*changes][:SHOWN]) and not model.has_curves:
         raise UserError("No measure of this person moves the result, so none can be drawn.")
     forecaster = ForecastModel(model.bundle) if has_forecaster(model.bundle) else None
+    known = {*model.measures, *(forecaster.measures if forecaster else ())}
+    if strange := [name for name in names if name not in known]:
+        raise unknown_name("measure", strange[0], known)
     curves, years = cohort_curves(model.bundle), max(MIN_YEARS, 2 * model.horizon_years)
     with house_style():
         figure, risk_axes, panels = _layout(len(names), model.has_curves)
@@ -43,13 +50,13 @@ def person_figure(model: RiskModel, person: Histories, measures: Sequence[str] =
         if risk_axes:
             _draw_risk(risk_axes, model, person, years)
         for axes, name in zip(panels, names, strict=True):
-            if name in curves.measures:
-                _draw_cohort(axes, curves.of(name))
             note = ""
             if change := changes.get(name):
                 way = "raises" if change > 0 else "lowers"
                 note = f"{way} the {model.result_name} by {abs(change):.3f}"
             _draw_measure(axes, forecaster, person, name, years, note)
+            if name in curves.measures:
+                _draw_cohort(axes, curves.of(name))
         return _finished(figure, model.bundle.manifest.simulated)
 
 
@@ -92,13 +99,14 @@ def _layout(count: int, with_risk: bool) -> tuple[Figure, Axes | None, list[Axes
 
 
 def _finished(figure: Figure, simulated: bool) -> Figure:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= {} if axes.get_legend() else dict(zip(labels, handles, strict=True))
     if entries:
         columns = len(entries) if figure.get_figwidth() > 3 * PANEL_WIDTH else 3
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        place: Any = "outside lower center"  # which Matplotlib's type hints lack
+        figure.legend(entries.values(), entries, loc=place, ncols=columns)
     mark_simulated(figure, simulated)
     return figure
 
@@ -135,9 +143,12 @@ def _draw_risk(axes: Axes, model: RiskModel, person: Histories, years: float) ->
 
 
 def _draw_cohort(axes: Axes, curve: dict[str, list[float]]) -> None:
-    age, label = curve["age"], "Training people at risk, with 80% of visits"
-    axes.fill_between(age, curve["low"], curve["high"], color=GREY, alpha=0.1, lw=0)
-    axes.plot(age, curve["middle"], color=GREY, lw=1, label=label)
+    """At the ages that `axes` shows, behind what it has."""
+    age = np.linspace(*axes.get_xlim(), STEPS).clip(curve["age"][0], curve["age"][-1])
+    low, middle, high = (np.interp(age, curve["age"], curve[n]) for n in ("low", "middle", "high"))
+    axes.fill_between(age, low, high, color=GREY, alpha=0.1, lw=0, zorder=0.8)
+    label = "Training people at risk, with 80% of visits"
+    axes.plot(age, middle, color=GREY, lw=1, label=label, zorder=0.9)
 
 
 def _draw_measure(
@@ -160,8 +171,12 @@ def _draw_measure(
             axes.fill_between(now + times, *band, color=BLUE, alpha=alpha, lw=0, label=label)
         axes.plot(now + times, fan.value.ravel(), color=BLUE, label="Forecast, if alive")
     term = describe(name)
-    axes.set(xlabel="Age", ylabel=term.unit, xlim=(person.age[0] - 1, max(end, now + 1)))
-    axes.set_title(shortened(name, 32), pad=16)
+    axes.set(
+        xlabel="Age",
+        ylabel="" if "usually" in term.unit else term.unit,
+        xlim=(person.age[0] - 1, max(end, now + 1)),
+    )
+    axes.set_title(shortened(name, 28), pad=16)
     axes.annotate(
         note or shortened(term.title, 44),
         (0, 1),

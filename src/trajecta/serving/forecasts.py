@@ -79,7 +79,7 @@ class ServedForecasts:
         histories, unknown = PeopleReader(model, model.ranges.names).read(question.subjects)
         found = model.forecast(histories, question.years, measures, question.level)
         table = np.stack([found.value, found.low, found.high]).transpose(1, 3, 0, 2)
-        fans = np.where(np.isnan(table), None, table.astype(np.float64)).tolist()
+        fans = np.ma.masked_invalid(table).tolist()  # None for NaN
         ages = histories.age[histories.latest].tolist()
         forecasts = [
             Forecast(
