@@ -40,7 +40,7 @@ def tadpole_submission(
     typical = forecaster.preparation.typical_head_size
     if np.isnan(typical):
         raise UserError(f"A TADPOLE submission needs a model that was trained with {HEAD_SIZE}.")
-    divisors = [1, np.nan_to_num(heads[histories.latest], nan=typical)]
+    divisors = [np.ones(1), np.nan_to_num(heads[histories.latest], nan=typical)]
     table = {
         "RID": histories.subjects.repeat(MONTHS),
         "Forecast Month": np.tile(np.arange(1, MONTHS + 1), people),

@@ -53,7 +53,7 @@ class Scales:
 
     def steepness(self, scores: Floats) -> Floats:
         """How far a value moves for a step in its score, as a multiple of the least."""
-        return np.cosh(self.mean + self.sd * scores.clip(self.lowest, self.highest))
+        return np.asarray(np.cosh(self.mean + self.sd * scores.clip(self.lowest, self.highest)))
 
     def take(self, columns: Ints) -> Self:
         return type(self)(*(field[columns] for field in vars(self).values()))
@@ -67,7 +67,8 @@ class Scales:
             np.fmin(self.lowest, level - OWN_MARGIN),
             np.fmax(self.highest, level + OWN_MARGIN),
         )
-        return self.anchor + self.width * np.sinh(self.mean + self.sd * scores.clip(low, high))
+        steps: Floats = np.sinh(self.mean + self.sd * scores.clip(low, high))
+        return self.anchor + self.width * steps
 
 
 def _least_skewed(values: Floats, widths: Floats) -> tuple[float, ...]:
@@ -81,7 +82,7 @@ def _least_skewed(values: Floats, widths: Floats) -> tuple[float, ...]:
     centred = scores - mean[:, None]
     best = np.argmin(np.abs((centred * centred * centred).mean(axis=1)) / sd**3)
     lowest, highest = np.quantile(centred[best] / sd[best], [0.001, 0.999])
-    return anchor, widths[best], mean[best], sd[best], lowest - MARGIN, highest + MARGIN
+    return float(anchor), widths[best], mean[best], sd[best], lowest - MARGIN, highest + MARGIN
 
 
 def _limits(name: str, values: Floats, person: Ints) -> tuple[float, float]:
