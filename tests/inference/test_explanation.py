@@ -13,7 +13,7 @@ from trajecta.inference.explanation import (
 )
 from trajecta.inference.risk import RiskModel
 
-PERSONAL = ("age", "sex", "education", "apoe4")
+PERSONAL = ("age", "sex", "education", "apoe4", "diagnosis")
 
 
 @pytest.fixture(scope="module")

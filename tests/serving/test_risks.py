@@ -11,7 +11,12 @@ from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.inference.latent import LatentModel
 from trajecta.inference.prediction_log import PredictionLog
-from trajecta.serving.risk_messages import People, PeopleToReconstruct, PeopleToScore
+from trajecta.serving.risk_messages import (
+    People,
+    PeopleToExplain,
+    PeopleToReconstruct,
+    PeopleToScore,
+)
 from trajecta.serving.risks import ServedRisk
 from trajecta.training.forecasting import with_forecaster
 from trajecta.training.study import Study
@@ -72,6 +77,18 @@ def test_the_next_diagnosis_gives_each_class(study, people, histories, log):
     assert list(answers[0].probabilities) == ["CN", "MCI", "Dementia"]
     expected = served.model.probabilities(histories, histories.latest)
     assert_allclose([list(own.probabilities.values()) for own in answers], expected)
+
+
+def test_a_diagnosis_drives_the_next_one(study, log):
+    next_year = Study("next", Task(kind="next_diagnosis"), study.cohort, study.split)
+    served = ServedRisk(train(next_year, "last_visit").bundle)
+    known, unknown = (
+        served.explain(PeopleToExplain(subjects=[{"subject": "a", "visits": [own]}]), log)
+        for own in ({"age": 75, "mmse": 26, "diagnosis": "Dementia"}, {"age": 75, "mmse": 26})
+    )
+    first = known.predictions[0].drivers[0]
+    assert first.measure == "diagnosis"
+    assert first.change == pytest.approx(known.predictions[0].risk - unknown.predictions[0].risk)
 
 
 def test_a_retrospective_score_is_never_called_a_risk(study, people, log):

@@ -62,7 +62,17 @@ _TERMS: dict[str, tuple[str, str, Better]] = {
     "mid_temp": ("Middle temporal volume", _VOLUME, "higher"),
     "csf": ("Cerebrospinal fluid volume", _VOLUME, "lower"),
 }
-_WORDS = {"lh": "left", "rh": "right", "vol": "volume", "wm": "white matter"}
+_WORDS = {
+    "lh": "left",
+    "rh": "right",
+    "vol": "volume",
+    "wm": "white matter",
+    "dc": "diencephalon",
+    "inf": "inferior",
+    "lat": "lateral",
+    "vent": "ventricle",
+    "cc": "corpus callosum",
+}
 _GROWS_WITH_DISEASE = ("ventricle", "lat_vent", "hypointensities", "choroid")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from trajecta.arrays import Floats, Mask
 from trajecta.bundle.store import Bundle
-from trajecta.cohort.histories import LEVEL_MARK, Histories
+from trajecta.cohort.histories import LEVEL_MARK, Histories, stage_indicators
 from trajecta.cohort.measures import possible_range
 from trajecta.features.encoder import from_npz
 from trajecta.inference.batches import BATCH
@@ -30,7 +30,7 @@ class Effect:
 
 def driver_names(model: RiskModel) -> tuple[str, ...]:
     """Every input that can move a risk."""
-    return (*model.measures, *model.covariates, "sex", "education", "apoe4", "age")
+    return (*model.measures, *model.covariates, "sex", "education", "apoe4", "diagnosis", "age")
 
 
 def typical_age(model: RiskModel) -> float:
@@ -64,7 +64,8 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
     risk = model.probabilities(histories, histories.latest)[:, -1]
     # Which of the inputs each column of values or covariates belongs to.
     owners = (name.partition(LEVEL_MARK)[0] for name in histories.covariate_names)
-    columns = [*model.measures, *("sex" if name == "male" else name for name in owners)]
+    renamed = {"male": "sex"} | dict.fromkeys(stage_indicators(model.stages), "diagnosis")
+    columns = [*model.measures, *(renamed.get(name, name) for name in owners)]
     belongs = np.array(driver_names(model))[:, None] == np.array(columns)
     seen = ~np.isnan(np.hstack([histories.values, histories.covariates]))
     measured = np.logical_or.reduceat(seen, histories.offsets[:-1]) @ belongs.T

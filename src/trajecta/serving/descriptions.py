@@ -6,6 +6,7 @@ import numpy as np
 
 from trajecta.cohort.glossary import describe
 from trajecta.cohort.histories import LEVEL_MARK
+from trajecta.cohort.labels import SEXES
 from trajecta.inference.explanation import CohortCurves, typical_age
 from trajecta.inference.latent import has_embedding
 from trajecta.inference.risk import RiskModel
@@ -49,7 +50,7 @@ def _inputs(model: RiskModel) -> dict[str, dict[str, Any]]:
     usual = dict(zip(ranges.names, ranges.usual.T.tolist(), strict=True))
     absent = {name for name, mean in zip(ranges.names, ranges.mean, strict=True) if np.isnan(mean)}
     inputs = {}
-    for name in dict.fromkeys(("age", "sex", *ranges.names, *model.covariates)):
+    for name in dict.fromkeys(("age", "sex", "diagnosis", *ranges.names, *model.covariates)):
         if name not in absent:
             term, levels = describe(name), _levels(model, name)
             note, span = ", ".join(levels) or term.note, None if term.scale else usual.get(name)
@@ -59,9 +60,10 @@ def _inputs(model: RiskModel) -> dict[str, dict[str, Any]]:
     return inputs
 
 
-def _levels(model: RiskModel, name: str) -> list[str]:
+def _levels(model: RiskModel, name: str) -> tuple[str, ...]:
     parts = (column.partition(LEVEL_MARK) for column in model.preparation.covariates)
-    return ["F", "M"] if name == "sex" else [own for key, _, own in parts if key == name and own]
+    fixed = {"sex": SEXES, "diagnosis": model.stages}
+    return fixed.get(name) or tuple(own for key, _, own in parts if key == name and own)
 
 
 def _example(model: RiskModel, curves: CohortCurves) -> dict[str, Any]:

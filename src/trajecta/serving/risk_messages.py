@@ -120,7 +120,7 @@ class FilePredictions(Answer):
 
 
 class Driver(Message):
-    measure: str = Field(description="A measure, a covariate, age, sex, education or apoe4.")
+    measure: str = Field(description="A measure, a covariate, or a field of a visit, such as age.")
     change: float = Field(
         description="The risk, less what it would be without this input, or at a typical age."
     )

@@ -65,7 +65,7 @@ function riskByVisit(details, { age: x, risk: y, low, high }) {
 }
 
 function overTime(details, { risk_curve: curve, by_visit: visits }) {
-  const hasCourse = visits.age.length > 1 && visits.risk.some((risk) => risk !== null);
+  const hasCourse = visits.risk.filter((risk) => risk !== null).length > 1;
   const isListed = (year) => LISTED_YEARS.includes(year) || year === details.task.horizon_years;
   return (curve || hasCourse) && card(
     "Over time",
@@ -82,10 +82,10 @@ function overTime(details, { risk_curve: curve, by_visit: visits }) {
 
 function drivers(details, prediction, person) {
   const rows = prediction.drivers.map(({ measure, change }) => {
-    const latest = value(person.visits.findLast((visit) => measure in visit)?.[measure]);
+    const latest = person.visits.findLast((visit) => measure in visit)?.[measure];
     const { title, note: scale } = details.inputs[measure] ?? { title: measure };
     const against = `${age(prediction.age)}, against a typical ${details.basis.typical_age.toFixed(0)}`;
-    const given = measure === "sex" ? latest : [latest, scale && `(${scale})`].filter(Boolean).join(" ");
+    const given = typeof latest === "number" && scale ? `${value(latest)} (${scale})` : value(latest);
     return { title, change, detail: measure === "age" ? against : given };
   });
   return rows.length && card(
@@ -93,7 +93,7 @@ function drivers(details, prediction, person) {
     hint(`${isScore(details) ? "The change in the score" : "Percentage points"}, against not knowing the input. `
       + "Age is against the same visits at a typical age. Bars to the right raise the result. "
       + "They do not add up to it, and they are not causes."),
-    bars(rows, (change) => (isScore(details) ? change.toFixed(2) : (100 * change).toFixed(1))),
+    bars(rows, (change) => (isScore(details) ? change.toFixed(3) : (100 * change).toFixed(1))),
   );
 }
 
