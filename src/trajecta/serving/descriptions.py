@@ -77,8 +77,8 @@ def _example(model: RiskModel, curves: CohortCurves) -> dict[str, Any]:
         for visit, value in zip(visits, values.tolist(), strict=True):
             visit[name] = _recorded(name, means[name] if name == "icv" else value)
     for name, kind in model.covariates.items():
-        value = _recorded(name, means[name]) if kind == "number" else _levels(model, name)[0]
-        visits = [visit | {name: value} for visit in visits]
+        usual = _recorded(name, means[name]) if kind == "number" else _levels(model, name)[0]
+        visits = [visit | {name: usual} for visit in visits]
     personal = {n: round(means[n]) for n in ("education", "apoe4") if np.isfinite(means[n])}
     return {"subject": "example", "sex": "F", **personal, "visits": visits}
 
