@@ -44,5 +44,5 @@ def test_every_example_is_answered(service):
             (body,) = specification["components"]["schemas"][reference.split("/")[-1]]["examples"]
             statuses[path] = service.client.post(path, json=body).status_code
     need_an_autoencoder = {"/embed": 400, "/reconstruct": 400}
-    assert len(statuses) == 8
+    assert len(statuses) == 9
     assert statuses == dict.fromkeys(statuses, 200) | need_an_autoencoder

@@ -133,6 +133,7 @@ def test_the_example_shows_a_whole_person(page, service):
     ):
         assert words in result.text_content()
     assert result.locator(".track").count() == 8
+    assert result.locator("figure polygon.forecast").count() > 0
 
 
 def test_saved_and_wrong_tables_get_the_commands_answer(page, served_bundle, tmp_path):

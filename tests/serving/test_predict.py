@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tests.serving.servers import TASK, TOKEN, subjects, versioned
 from trajecta.cohort.writing import write_csv
 from trajecta.inference.explanation import strongest_effects
+from trajecta.inference.forecast import ForecastModel
 from trajecta.inference.risk import RiskModel
 
 VISIT = {"age": 71.2, "mmse": 28}
@@ -191,6 +192,16 @@ def test_the_example_holds_values_that_the_instruments_give(service):
     assert all(own["mmse"] in range(31) and 2 * own["cdrsb"] % 1 == 0 for own in example["visits"])
     (answer,) = service.ask("/predict", {"subjects": [example]})["predictions"]
     assert answer["flags"] == []
+
+
+def test_forecasts_are_those_of_the_library(service, risk_bundle, cohort, people):
+    question = {"subjects": people[:3], "years": [1, 2], "measures": ["mmse"]}
+    answers = [own["measures"]["mmse"] for own in service.ask("/forecast", question)["forecasts"]]
+    histories = cohort.histories.up_to(cohort.histories.latest[:3])
+    expected = ForecastModel(risk_bundle).forecast(histories, [1, 2], ["mmse"])
+    for name in ("value", "low", "high"):
+        given_values = [value for own in answers for value in own[name]]
+        assert given_values == pytest.approx(getattr(expected, name).ravel().tolist(), abs=1e-4)
 
 
 def test_long_histories_are_explained_a_few_at_a_time(service):

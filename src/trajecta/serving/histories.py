@@ -14,6 +14,7 @@ from trajecta.cohort.histories import Histories, covariate_table, stage_given_on
 from trajecta.cohort.measures import canonical_name, header_key
 from trajecta.cohort.sides import side_names, whole_measure
 from trajecta.errors import UserError
+from trajecta.inference.forecast import ForecastModel
 from trajecta.inference.risk import RiskModel
 from trajecta.serving.people import Person, Visit, level_of
 
@@ -29,7 +30,7 @@ _SEXES = {None: None, "F": 0, "M": 1}
 class PeopleReader:
     """For one model, whose training data had the `known` measures."""
 
-    def __init__(self, model: RiskModel, known: Iterable[str]) -> None:
+    def __init__(self, model: RiskModel | ForecastModel, known: Iterable[str]) -> None:
         self._model, self._measures = model, (measures := model.measures)
         self._sides = {side: name for name in measures for side in side_names(name)}
         self._known = frozenset((*known, *self._sides, *model.covariates)).difference(

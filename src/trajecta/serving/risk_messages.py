@@ -162,7 +162,9 @@ class Embeddings(PeopleAnswer):
 
 
 class Reconstruction(PersonAnswer):
-    values: dict[str, list[float]] = Field(description="By measure, one value for each age.")
+    values: dict[str, list[float | None]] = Field(
+        description="By measure, one for each age. After the latest visit, the forecast or null."
+    )
 
 
 class Reconstructions(PeopleAnswer):

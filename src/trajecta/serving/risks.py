@@ -24,6 +24,7 @@ from trajecta.inference.risk import RANGES, RiskModel
 from trajecta.serving import risk_messages as messages
 from trajecta.serving.descriptions import describe_model
 from trajecta.serving.drift import Drift
+from trajecta.serving.forecasts import ServedForecasts
 from trajecta.serving.histories import PeopleReader
 from trajecta.serving.people import Person
 
@@ -42,7 +43,9 @@ class ServedRisk:
         self._curves = cohort_curves(bundle)
         trained_on = from_npz(InputRanges, bundle.files[RANGES]).names
         self._reader = PeopleReader(self.model, trained_on)
+        self.forecasts = ServedForecasts(bundle)
         self._details = describe_model(self.model, self._curves)
+        self._details["forecast"] = self.forecasts.describe()
         self._scored = PREDICTIONS.labels(self.identity.name, self.identity.version or "")
         # A bundle that loads but cannot score must not replace one that can.
         histories, _ = self._histories([Person.model_validate(self._details["example"])])
@@ -100,7 +103,7 @@ class ServedRisk:
         measures = [*map(canonical_name, question.measures or ())] or latent.measures
         ages = np.tile(question.ages, (len(question.subjects), 1))
         table, flags = latent.reconstruct(histories, ages, measures)
-        values = [dict(zip(measures, own.T.tolist(), strict=True)) for own in table]
+        values = [dict(zip(measures, map(_with_nulls, own.T), strict=True)) for own in table]
         answer["reconstructions"] = _by_person(histories, flags=flags, values=values)
         return messages.Reconstructions.model_validate(answer | {"ages": question.ages})
 

@@ -8,7 +8,7 @@ from trajecta.inference.messages import Catalogue
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.memory.equivalence import messages as equivalence
 from trajecta.memory.tournament import messages as tournament
-from trajecta.serving import risk_messages
+from trajecta.serving import forecasts, risk_messages
 from trajecta.serving.application import GuardedService
 from trajecta.serving.metrics import model_metrics
 from trajecta.serving.model_store import served_folder
@@ -70,6 +70,11 @@ class Trajecta:
     def explain(self, question: risk_messages.PeopleToExplain, /) -> risk_messages.Explanations:
         """Each person's risk, with its curve, its course and the inputs that moved it most."""
         return self.served.get(ServedRisk, question.model).explain(question, self.log)
+
+    @bentoml.api
+    def forecast(self, question: forecasts.PeopleToForecast, /) -> forecasts.Forecasts:
+        """Each person's measures in the years ahead, with intervals."""
+        return self.served.get(ServedRisk, question.model).forecasts.answer(question)
 
     @bentoml.api
     def embed(self, question: risk_messages.People, /) -> risk_messages.Embeddings:
