@@ -1,6 +1,6 @@
 // Everyone in a file. Only one page of rows is drawn, so thousands of people cost no more than ten.
 
-import { button, card, counted, element, hint, number, row, scrolling } from "./dom.js";
+import { button, card, counted, element, hint, number, provenance, row, scrolling } from "./dom.js";
 import { chance, csvLine, interval, meaning, result, resultName, resultText, sentence } from "./wording.js";
 
 const PAGE = 8;
@@ -111,7 +111,8 @@ export function peopleList(answer, show) {
   return card(
     counted(predictions.length, "person", "people"),
     hint(`${sentence(meaning(details))}, at the latest visit.`,
-      withheld && ` There is none to give for ${number(withheld)}, and their flags say why.`),
+      withheld && ` There is none to give for ${number(withheld)}, and their flags say why.`,
+      ` By ${provenance(model)}${model.simulated ? ", which was trained on simulated data" : ""}.`),
     element("div", { class: "toolbar" }, search, saving),
     scrolling("People", element("table", { class: "people" }, element("thead", {}, element("tr", {}, headings)), body)),
     element("div", { class: "toolbar pages" }, position, previous, next),

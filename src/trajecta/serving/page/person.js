@@ -114,6 +114,7 @@ function scores({ details, curves }, prediction, forecast) {
   const hasForecast = measured.some(({ measure }) => expected(measure));
   return charts.length && card(
     hasForecast ? "Scores and forecasts" : "Scores",
+    details.measures.length > charts.length && hint("The measures that moved it most. The rest are in the last card."),
     key(
       ["own", "line", "This person"],
       hasForecast && ["forecast", "line band", `Forecast if alive, with its ${wholePercent(forecast.level)} range`],
