@@ -71,7 +71,7 @@ def test_a_workspaces_champions_are_packaged_without_its_patients(workspace, cli
 
 def test_bentoml_serves_the_bento_with_its_bundles(ref, risk_bundle, tmp_path, monkeypatch):
     result = json.loads(trajecta("package", "--model", ref(), "--json", cwd=tmp_path).stdout)
-    monkeypatch.setenv("TRAJECTA_BUNDLES", "bundles")
+    monkeypatch.delenv("TRAJECTA_BUNDLES", raising=False)
     port = free_port()
     command = [sys.executable, "-m", "bentoml", "serve", result["bento"]["tag"]]
     with running([*command, "--host=127.0.0.1", f"--port={port}"], tmp_path / "log", cwd=tmp_path):
