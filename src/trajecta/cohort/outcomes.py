@@ -7,9 +7,13 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.table import Cohort
+from trajecta.errors import UserError
 
 MIN_DEATHS = 5  # fewer say too little about the rate of death, and are taken as lost to follow-up
 DUE_QUANTILE = 0.9  # of the gaps between visits: by then the next visit was due
+# Onsets recorded long after the person's last visit: beyond both limits, they come from a register.
+MAX_LATE_ONSETS = 9
+MAX_LATE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,9 @@ def visit_outcomes(cohort: Cohort, target: int, training: Mask) -> Outcomes:
     gaps = np.diff(age)[(np.diff(person) == 0) & training[person[1:]]]
     due = np.quantile(gaps, DUE_QUANTILE) if len(gaps) else np.inf
     onset, free_until = first(cohort.numbers("event_age")), last(cohort.numbers("followup_age"))
+    death = first(cohort.numbers("death_age"))
+    # A register's closing date is often written for everyone, the dead included.
+    free_until = np.where(free_until > death, death, free_until)
     diagnosed = first(np.where(cohort.stage >= target, age, np.nan))
     last_visit = age[cohort.offsets[1:] - 1]
 
@@ -60,6 +67,7 @@ def visit_outcomes(cohort: Cohort, target: int, training: Mask) -> Outcomes:
     if cohort.event_index == target and "event_age" in cohort.visits:
         ill = np.fmin(diagnosed, onset)
         exact = onset == ill
+        _require_followup(ill - last_visit, free_until, np.diff(age)[np.diff(person) == 0])
         # Where onsets are on record, a visit before one needs no diagnosis to count as well.
         is_well |= np.isnan(cohort.stage) & (exact | np.isnan(ill))[person]
     elif cohort.event_index > target:
@@ -74,10 +82,26 @@ def visit_outcomes(cohort: Cohort, target: int, training: Mask) -> Outcomes:
 
     seen = np.fmax.reduce([last_visit, well, ill])
     alive = last(cohort.numbers("alive_age"))
-    end, died = _survival(seen, alive, first(cohort.numbers("death_age")), due, training)
+    end, died = _survival(seen, alive, death, due, training)
     # Rounding keeps 73.1 - 70.1 from falling short of three years.
     since = (np.round(ages[person] - age, 6) for ages in (well, ill, end))
     return Outcomes(age, is_well, *since, died[person])  # type: ignore[call-arg, arg-type]
+
+
+def _require_followup(onset_after_visits: Floats, free_until: Floats, gaps: Floats) -> None:
+    """Refuse a study that hears of its leavers' onsets, but not of who stayed free of one."""
+    well = np.isnan(onset_after_visits)
+    if 2 * (~np.isnan(free_until[well])).sum() >= well.sum():
+        return
+    late = (onset_after_visits > (np.quantile(gaps, DUE_QUANTILE) if len(gaps) else 0)).sum()
+    if late > max(MAX_LATE_ONSETS, MAX_LATE_SHARE * (~well).sum()):
+        raise UserError(
+            f"{late:,} people have an event_age long after their last visit, but most people "
+            "without an event have no followup_age. Only those who fell ill would be followed "
+            "beyond their visits, and every risk would be too high. Give the time until which an "
+            "event would have been heard of, such as the register's closing date, as "
+            "`followup_age` or `followup_date` in a mapping file (docs/formats.md)."
+        )
 
 
 def _survival(

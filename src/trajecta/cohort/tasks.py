@@ -100,7 +100,8 @@ def require_enough(name: str, points: Points) -> None:
     if not len(points):
         raise UserError(
             f"Task {name} has nobody at risk: no visit is at its from_stage before conversion. "
-            "Check the diagnoses with `trajecta check`, or remove the task."
+            "Check the diagnoses with `trajecta check`. If their column was left out, name it as "
+            "`diagnosis`, or as `event` beside an `end_age`, in a mapping file (docs/formats.md)."
         )
     if points.outcomes:
         longest = np.fmax(points.outcomes.well, points.outcomes.ill).max()
@@ -112,8 +113,9 @@ def require_enough(name: str, points: Points) -> None:
     for label, outcome in enumerate(points.classes):
         people = len(np.unique(points.person[points.evidence == label]))
         if people < MIN_PEOPLE_A_CLASS:
+            have = "1 person has" if people == 1 else f"{people} people have"
             raise UserError(
-                f"Task {name} has too few events: {people} people have the outcome '{outcome}' at "
+                f"Task {name} has too few events: {have} the outcome '{outcome}' at "
                 f"a horizon of {points.horizon:g} years, and at least {MIN_PEOPLE_A_CLASS} are "
                 "needed for training. Change horizon_years, add people or remove the task."
             )

@@ -8,7 +8,7 @@ import pandas as pd
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.measures import POSSIBLE_AGES
 from trajecta.reading.dates import DAYS_A_YEAR, EPOCH
-from trajecta.reading.findings import Findings
+from trajecta.reading.findings import MAPPING_HINT, Findings
 from trajecta.reading.frames import PLACE
 from trajecta.reading.mapping import DATE_PARTS, OFFSETS, Format
 
@@ -16,6 +16,7 @@ PERSON = "_person"
 OFFSET = "_offset"  # years since the person's baseline
 CLOCKS = {"date": DAYS_A_YEAR, OFFSET: 1.0, "age": 1.0}  # finest first, and how many make a year
 MIN_CALENDAR_YEAR = 1800
+MIN_ROUNDING = 0.05  # years by which a whole age must miss its clock to be corrected
 _PLANNED = re.compile(r"(bl|baseline|sc)|(m|month|y|year)(\d+)")
 
 
@@ -75,7 +76,8 @@ def impossible_ages(age: Floats, places: Ints, about: str, findings: Findings) -
     wrong = np.flatnonzero((age < youngest) | (age > oldest))
     findings.refuse(
         places[wrong],
-        f"gives an age outside {youngest:g} to {oldest:g}. Check its dates and their units.",
+        f"gives an age outside {youngest:g} to {oldest:g}. Check its dates and their units. "
+        f"List a date that stands for none, such as '9999-12-31', under `missing` {MAPPING_HINT}.",
         about,
         lambda at: f"{age[wrong[at]]:.1f}",
     )
@@ -106,6 +108,8 @@ def visit_ages(frame: pd.DataFrame, findings: Findings) -> pd.Series:
         age = age + since.fillna(0)
         findings.count("repeated ages, advanced by the time elapsed", values=(since > 0).sum())
         findings.tally["dates used"] += clocks[0] == "date"
+    if clocks and "age" in frame:
+        age = _unrounded(frame, age, clocks[0], findings)
     if age.isna().any():
         rough = age.fillna(column(frame, "rounded_age"))
         for clock in clocks:
@@ -116,6 +120,22 @@ def visit_ages(frame: pd.DataFrame, findings: Findings) -> pd.Series:
                 age = age.fillna(_from_first_visit(frame, rough, clock))
         age = age.fillna(rough)
     return age
+
+
+def _unrounded(frame: pd.DataFrame, age: pd.Series, clock: str, findings: Findings) -> pd.Series:
+    """Ages stated in whole years, as the person's first age plus the time since."""
+    stated, person = frame["age"], frame[PERSON]
+    whole = stated == stated.round()
+    if not whole.any():
+        return age
+    is_rounded = (stated.isna() | (whole & frame[clock].notna())).groupby(person).transform("all")
+    if not is_rounded.any():
+        return age
+    timed = _from_first_visit(frame, stated, clock)
+    moved = is_rounded & ((timed - stated).abs() < 1) & ((timed - age).abs() > MIN_ROUNDING)
+    findings.count("ages in whole years, spaced by the time elapsed", values=moved.sum())
+    findings.tally["dates used"] += clock == "date" and bool(moved.any())
+    return age.mask(moved, timed)
 
 
 def _planned_years(frame: pd.DataFrame, clocks: list[str]) -> pd.Series:

@@ -38,7 +38,8 @@ _CORRECT = (
     f"Correct it or, if it is a code for a missing value, list it under `missing` {MAPPING_HINT}."
 )
 _LABEL_HINTS = {
-    "diagnosis": " A study with stages of its own lists them under `stages`.",
+    "diagnosis": " A study with stages of its own lists them under `stages`. A label for a death "
+    "means null, and gives `death_age: {from: AGE, where: {DIAGNOSIS: [LABEL]}}`.",
     "event": " A code may mean `event`, `censored` or, where it competes with the event, `death`.",
 }
 MAX_VALUE = float(np.finfo(np.float32).max)
@@ -128,7 +129,11 @@ class Field:
     def days(self, order: DateOrder | None, origin: DateOrigin | None) -> Floats:
         """Each date as a day number."""
         if self._iso_days is not None:
-            return self._iso_days
+            if not any(isinstance(code, str) for code in self.missing):
+                return self._iso_days
+            self._count_codes()
+            coded = self._spread(list(map(self._is_code, self._distinct)), False)
+            return np.where(coded, np.nan, self._iso_days)
         if origin and are_years(cell for cell in self._distinct if not self._is_absent(cell)):
             origin = None
         days, faults = np.full(len(self._distinct), np.nan), [""] * len(self._distinct)

@@ -85,12 +85,13 @@ def _layout(tables: list[Table], format: Format) -> Layout:
     first, times, known = tables[0], format.keys(VISIT_TIMES), format.keys()
     names = [_ending_last(canonical_name(header)) for header in first.header]
     endings = _wave_endings(names, times) if format.wide else []
+    every = set(names)
     headers: dict[str, str] = {}
     positions: dict[str, dict[str, list[int]]] = {}
     for position, (header, name, key) in enumerate(
         zip(first.header, names, first.keys, strict=True)
     ):
-        wave = next((end for end in endings if name.endswith(end)), NO_ENDING)
+        wave = next((end for end in endings if _is_of_wave(name, end, endings, every)), NO_ENDING)
         if wave and (key not in known or header_key(name.removesuffix(wave)) in times):
             header = name.removesuffix(wave)
             key = header_key(header)
@@ -116,6 +117,14 @@ def _layout(tables: list[Table], format: Format) -> Layout:
         if positions[key].setdefault(endings[0], plain) is not plain:
             summaries.append(first.header[plain[0]])
     return Layout(tables, headers, positions, tuple(endings), summaries, format.keys(OFFSETS))
+
+
+def _is_of_wave(name: str, ending: str, endings: Sequence[str], names: Set[str]) -> bool:
+    """Beside age1 and age2, abeta42 is no abeta4 of the second wave, unless abeta41 exists."""
+    stem = name.removesuffix(ending)
+    if stem == name or not (stem[-1:] + ending).isdigit():
+        return stem != name
+    return stem in names or any(stem + other in names for other in endings if other != ending)
 
 
 def _wave_endings(names: Sequence[str], times: Set[str]) -> list[str]:

@@ -36,6 +36,7 @@ def add_outcomes(visits: pd.DataFrame, format: Format, findings: Findings) -> No
                 _settle_death(visits, format, findings)
                 _fill(visits, instead, visits.pop(name))
     _settle_death(visits, format, findings)
+    _count_contradictions(visits, format, findings)
 
 
 def _as_age(visits: pd.DataFrame, name: str, unit: str, findings: Findings) -> pd.Series:
@@ -98,6 +99,21 @@ def _settle_death(visits: pd.DataFrame, format: Format, findings: Findings) -> N
     }.items():
         findings.count(what, people=visits.loc[which, PERSON].nunique())
     visits["death_age"] = np.where(impossible, np.nan, death.mask(early, last))
+
+
+def _count_contradictions(visits: pd.DataFrame, format: Format, findings: Findings) -> None:
+    """Say which of two records that disagree will hold."""
+    stages = format.stage_names
+    event = stages.index(format.event or stages[-1])
+    names = ("age", "diagnosis", "event_age", "followup_age", "death_age", "alive_age")
+    age, stage, onset, free_until, death, alive = (column(visits, name) for name in names)
+    for what, which in {
+        "people found well after their onset, taken as ill": (stage < event) & (age > onset),
+        "people diagnosed before their followup_age, taken as ill": (stage >= event)
+        & (age < free_until),
+        "people followed after their death, taken as dead": np.fmax(free_until, alive) >= death + 1,
+    }.items():
+        findings.count(what, people=visits.loc[which, PERSON].nunique())
 
 
 def _fill(visits: pd.DataFrame, name: str, values: pd.Series) -> None:

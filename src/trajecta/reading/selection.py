@@ -29,17 +29,22 @@ PERSONAL = (*PERSON_TIMES, *TRAITS, *OUTCOMES, "alias")
 ONCE_A_PERSON = "is given once for each person, so it may describe a later visit"
 CONSTANT = "does not vary within people"
 CLOCK = "is a clock or a counter"
+UNREAD_DEATH = (
+    "seems to record deaths, and none was read, so risks would be for someone who stays alive. "
+    "Name the time of death as `death_age` or `death_date` in a mapping file"
+)
 
 _REDCAP_EVENT = "redcap_event_name"
 _BOOKKEEPING_NAME = re.compile(r"redcap_.*|repeat_(instance|instrument)|(.*_)?(complete|timestamp)")
 _CLOCK_NAME = re.compile(
     r"(visit|wave|session|time|timepoint|year|month|week|day|row|index)s?(_?(no|num|number|names))?"
     r"|(unnamed|index_level)_\d+|x|age_.*|.*_(age|date|id)|date_.*|.*(time|years|months|days)_(to|since|from)_.*"
-    r"|(fu|follow_?up|surv|survival)_?(time|years|months|days)"
+    r"|(fu|follow_?up|surv|survival)_?(time|years|months|days)|t?_?(start|stop)|t_?end"
 )
+_DEATH_NAME = re.compile(r"(.*_)?(dead|died|death|deceased|vital_status)(_.*)?")
 _OUTCOME_NAME = re.compile(
     r"(.*_)?(outcome|event|label|target|future|next|conver[ts]\w*|progress\w*"
-    r"|dem|dementia|dx|diagnosis|dead|died|death|censored)(_.*)?"
+    r"|dem|dementia|dx|diagnosis|dead|died|death|deceased|censored)(_.*)?"
     r"|((vital|final|last|end|case|disease|clinical|cognitive|mci|ad)_)?status(_?\d+|_.*)?"
 )
 # A column that changes for fewer people than this is a constant with a few slips in it.
@@ -73,11 +78,15 @@ def plan_columns(
     claimed = {key for column in plan.values() for key in column.keys}
     reasons = {}
     if wanted is None:
+        knows_death = any(name == "event" or name.startswith("death_") for name in plan)
+        knows_death |= format.other_measures != "varying"
         claimed |= {key for column in offered.values() for key in column.keys}
         for key, header in layout.headers.items():
             name = canonical_name(header)
             if key not in claimed:
                 reasons[key] = _why_not(name, format, name in mapped)
+                if _DEATH_NAME.fullmatch(name) and not knows_death:
+                    reasons[key] = UNREAD_DEATH
                 if not reasons[key]:
                     offered[name] = Column((header,))
         plan |= offered

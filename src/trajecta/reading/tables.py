@@ -35,6 +35,12 @@ from trajecta.reading.request import Request
 from trajecta.reading.selection import plan_columns
 
 _ENDS = tuple(f"end_{unit}" for unit in ("age", "date", *OFFSETS))
+_REDCAP_SECOND = set(map(header_key, ("redcap_event_name", "redcap_repeat_instrument")))
+_SUMMARIES = [
+    spell(word)
+    for word in ("total", "grand total", "mean", "average", "median")
+    for spell in (str.lower, str.title, str.upper)
+]
 
 
 def named_format(request: Request, recognised: str = CANONICAL) -> Format:
@@ -58,7 +64,15 @@ def open_study(
         open_tables(visits, known, request.max_unpacked) if isinstance(visits, Visits) else visits
     )
     recognised = recognise({key for table in tables for key in table.keys})
-    return tables, named_format(request, recognised.name)
+    format = named_format(request, recognised.name)
+    # REDCap exports its record id first, under whatever name the project gave it.
+    first = tables[0]
+    if _REDCAP_SECOND.intersection(first.keys[1:2]) and not format.keys(["subject"]) & {
+        *first.keys
+    }:
+        subject = (*format.columns["subject"], Column((first.header[0],)))
+        format = replace(format, columns=format.columns | {"subject": subject})
+    return tables, format
 
 
 def known_keys(format: Format) -> set[str]:
@@ -162,6 +176,11 @@ class Reader:
             self.findings.stray_waves = stray
 
     def _with_ids(self, frame: pd.DataFrame) -> pd.DataFrame:
+        self.findings.refuse(
+            frame.loc[frame["subject"].isin(_SUMMARIES), PLACE].to_numpy(),
+            "sums up the other rows, and is no person. Save a copy without that row.",
+            "subject",
+        )
         nameless = frame["subject"].isna()
         if not nameless.any():
             return frame

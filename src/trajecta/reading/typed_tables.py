@@ -35,7 +35,8 @@ _STARTS = {  # how each kind of file starts, by the name of pyreadstat's functio
 }
 _MISSING_LABEL = re.compile(
     r"\W*(missing( data| value)?|refus\w+|unknown|n/?a|no answer|(do not|don.?t|doesn.?t) know"
-    r"|not (applicable|available|done|assessed|administered|asked|known|recorded))\W*",
+    r"|not (applicable|available|done|assessed|administered|asked|known|recorded|tested"
+    r"|collected|attempted)|no data|skipped|too (ill|impaired|frail)\b.*)\W*",
     re.IGNORECASE,
 )
 

@@ -27,8 +27,8 @@ columns:
   site: site
   scanner: {from: [scanner, field_strength, freesurfer_version], combine: join}
   event_age: event_age
-  death_age: [death_age, age_at_death]
-  death_date: [death_date, date_of_death, dod]
+  death_age: [death_age, age_at_death, age_death, age_of_death, age_died]
+  death_date: [death_date, date_of_death, date_death, date_died, dod]
   followup_age: followup_age
   alive_age: [alive_age, last_contact_age, age_at_last_contact]
   alive_date: [alive_date, last_contact_date, date_of_last_contact]
