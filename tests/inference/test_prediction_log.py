@@ -102,6 +102,14 @@ def test_with_nowhere_to_write_lines_go_to_a_stream(cohort, monkeypatch, capfd):
         PredictionLog.from_environment()
 
 
+@pytest.mark.usefixtures("_outside_a_workspace")
+def test_a_file_that_is_no_log_is_not_added_to(monkeypatch):
+    monkeypatch.setenv("TRAJECTA_PREDICTION_LOG", "visits.csv")
+    Path("visits.csv").write_text("subject,age\n")
+    with pytest.raises(UserError, match="is not a prediction log"):
+        PredictionLog.from_environment()
+
+
 def test_a_write_that_runs_out_of_room_leaves_no_torn_line(log, cohort, monkeypatch):
     first = log.record(BUNDLE, cohort.histories)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -22,7 +22,7 @@ from trajecta.cohort.storage import load_cohort
 from trajecta.registry.refs import open_model
 from trajecta.training.storage import load_leaderboard
 from trajecta.training.study import define_studies
-from trajecta.workspace.staleness import outdate_stages
+from trajecta.workspace.staleness import outdate_stages, remove_dropped_candidates
 
 TASK = "mci_to_dementia"
 MEMORY_PARAMETERS = "conf/base/parameters_memory.yml"
@@ -75,6 +75,13 @@ def test_a_second_run_does_nothing_and_dvc_agrees(workspace, cli):
 def test_a_change_makes_just_its_stages_stale(workspace, path, old, new, stages):
     edit(path, old, new)
     assert stale_stages() == stages
+
+
+def test_a_dropped_models_candidates_go_and_a_users_folder_stays(workspace):
+    candidates = workspace / "data/06_models/candidates"
+    (candidates / "mine").mkdir()
+    remove_dropped_candidates(workspace, ["last_visit"])
+    assert {path.name for path in candidates.iterdir()} == {"last_visit", "mine"}
 
 
 def test_git_holds_no_data(workspace):

@@ -24,6 +24,7 @@ from trajecta.locations import find_workspace
 
 FORMAT_VERSION = 1
 DIGEST_IN_ID = 12
+LINE_START = b'{"id": "'
 BATCH = 4096  # people hashed at a time
 RETRY_SECONDS = 10  # after a failed write, the log counts as unwritable for this long
 
@@ -61,6 +62,8 @@ class PredictionLog:
             try:
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 os.close(_open(destination))
+                if chosen:
+                    _refuse_other_file(destination)
             except OSError as error:
                 _raise_if_full(error)
                 if chosen:
@@ -170,6 +173,18 @@ def _append(descriptor: int, lines: list[str], lock: bool) -> None:
             with suppress(OSError):
                 os.ftruncate(descriptor, size)
         raise
+
+
+def _refuse_other_file(path: Path) -> None:
+    """Lines added to a table or a database would damage it."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            # `copytruncate` and power cuts can leave NULs, and a torn first line.
+            start = file.read(len(LINE_START)).strip(b"\0").split(b"\n")[0]
+        if not LINE_START.startswith(start):
+            raise UserError(
+                f"TRAJECTA_PREDICTION_LOG: {path} is not a prediction log. Name a new file."
+            )
 
 
 def _raise_if_full(error: OSError) -> None:

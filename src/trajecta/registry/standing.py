@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from trajecta.bundle.store import DamagedBundleError
 from trajecta.registry.eligibility import bar_to_champion
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, Model, Version
 from trajecta.registry.refs import load
@@ -34,8 +35,13 @@ def _summary(registry: Registry, model: Model, version: Version) -> str:
     subject += " is the challenger" if alias == CHALLENGER else " is not live"
     if bar := bar_to_champion(load(registry, version)):
         return f"{subject} and cannot be promoted: {bar}."
-    live = model.champion.ref if model.champion else "nothing"
+    live = f"{model.champion.ref if model.champion else 'nothing'} stays live"
+    try:
+        if model.champion:
+            load(registry, model.champion)
+    except DamagedBundleError:
+        live += ", but is damaged and cannot predict (see `trajecta models repair`)"
     return (
-        f"{subject}; {live} stays live. To replace it: "
+        f"{subject}; {live}. To replace it: "
         f'trajecta models promote {version.ref} --reason "..."'
     )

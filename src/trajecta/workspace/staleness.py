@@ -1,6 +1,8 @@
 """Showing DVC the changes that it would miss. The fingerprint stage does this on every run."""
 
 import json
+import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from trajecta.bundle.store import DamagedBundleError
@@ -26,6 +28,18 @@ def outdate_stages(workspace: Path) -> None:
     # Every experiment is tracked, even one that changes no result.
     if record.exists() and (dvc_experiment() or not _is_registered(Registry(workspace), record)):
         record.unlink()
+
+
+def remove_dropped_candidates(workspace: Path, models: Collection[str]) -> None:
+    """Delete what was trained for models that are no longer among `models`.
+
+    No stage would replace it, so it would outlast a withdrawal of consent. DVC's cache has a copy.
+    """
+    lock = workspace / "dvc.lock"
+    stages = lock.read_text("utf-8", "replace") if lock.exists() else ""
+    for folder in data_paths(workspace)["candidates"].glob("*/"):
+        if folder.name not in models and f"\n  train@{folder.name}:\n" in stages:
+            shutil.rmtree(folder)
 
 
 def _is_registered(registry: Registry, record: Path) -> bool:

@@ -15,9 +15,10 @@ from trajecta.workspace.fingerprints import ImportGraph
 
 def fingerprint_stages(stages: dict[str, Pipeline], models: dict[str, Any]) -> dict[str, bytes]:
     """One file for each stage, which changes when that stage's code or libraries do."""
-    from trajecta.workspace.staleness import outdate_stages
+    from trajecta.workspace.staleness import outdate_stages, remove_dropped_candidates
 
     workspace = find_workspace()
+    remove_dropped_candidates(workspace, models)
     outdate_stages(workspace)
     catalog, graph = read_configuration(workspace)["catalog"], ImportGraph(workspace)
     found = entry_points(stages, models, catalog, own_pipeline_names(workspace))
