@@ -23,7 +23,7 @@ from trajecta.bundle.store import read_bundle
 from trajecta.cohort.splits import is_test_person
 from trajecta.cohort.storage import load_cohort
 from trajecta.inference.risk import RiskModel
-from trajecta.registry.comparison import UnseenPeople
+from trajecta.registry.comparison import UnseenPeople, brier_gap
 from trajecta.registry.refs import champions, open_model
 from trajecta.registry.store import Registry
 from trajecta.training.study import with_outcomes
@@ -140,7 +140,8 @@ def test_models_are_compared_on_people_whom_neither_was_trained_on(registered):
     new, old = (
         np.average((risk - points.chances[:, 1]) ** 2, weights=points.weights) for risk in risks
     )
-    assert UnseenPeople(registered).brier_gap(*bundles).estimate == pytest.approx(new - old)
+    found = UnseenPeople(registered).meant_for(*bundles)
+    assert brier_gap(found, *bundles).estimate == pytest.approx(new - old)
 
 
 def test_a_signature_travels_with_its_version(registered, cli):

@@ -22,6 +22,9 @@ class Design:
     alive_age: bool = False
     bent: bool = False  # hazards that are not log-linear
     years: float = 10
+    hazard_ratio: float = 1  # multiplies everyone's hazard of onset
+    changes_at: float = 0  # from this many years after their entry
+    score_shift: float = 0  # both tests read this many of their standard deviations higher
 
 
 LEAVING = Design(low_scorers_leave=True, death_rate=0.04)
@@ -45,6 +48,7 @@ def known_study(design, people, seed):
         logs = -0.8 * ability + 0.5 * older - 0.3
         if design.bent:  # nothing until ability is poor, then a steep rise that levels off
             logs = 2.6 / (1 + np.exp(3 * (ability + 0.7))) + 0.7 * np.abs(older) - 1.2
+        logs += np.log(design.hazard_ratio) * (time > design.changes_at)
         is_ill = onset < time
         dying = design.death_rate * np.exp(0.7 * older + 0.4 * (male - 0.45) + 0.9 * is_ill)
         draws = rng.random((2, people)) / STEP
@@ -60,6 +64,7 @@ def known_study(design, people, seed):
     closing = rng.uniform(4, design.years + 3, people).clip(max=design.years + 0.3)
     seen = (leaves.cumsum(axis=1) - leaves == 0) & (times < np.fmin(death, closing)[:, None])
     person = np.nonzero(seen)[0]
+    scores = [score + design.score_shift * score[seen].std() for score in scores]
     columns = {
         "subject": np.char.add(f"s{seed}-", person.astype(str)),
         "age": (entry[:, None] + times)[seen],

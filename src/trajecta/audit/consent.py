@@ -14,7 +14,7 @@ from trajecta.cohort.storage import DESCRIPTION
 from trajecta.errors import UserError
 from trajecta.registry.consent import record_listed_withdrawals, withdrawal_event
 from trajecta.registry.data import open_data
-from trajecta.registry.data_sets import COHORT, SOURCES, data_paths
+from trajecta.registry.data_sets import COHORT, SITE, SOURCES, data_paths
 from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.refs import load
 from trajecta.registry.rosters import Roster, stored_roster
@@ -51,11 +51,17 @@ def find_subject(registry: Registry, subject: str) -> dict[str, Any]:
 
         for version in (version for version in ledger.versions if version.kind == "risk"):
             is_stored, own = id_in(version.data.get(COHORT))
-            if is_stored and not own:
-                continue
+            sides = [] if is_stored and not own else [_side(registry, version, own)]
             if own:
                 versions |= {version.data[n]: n for n in (*SOURCES, COHORT) if n in version.data}
-            models.append(ledger.standing(version) | {"side": _side(registry, version, own)})
+            if site := version.data.get(SITE):
+                is_stored, own = id_in(site)
+                if own:
+                    versions[site] = SITE
+                sides += ["recalibration"] if own else [] if is_stored else [UNKNOWN]
+            if sides:
+                side = " and ".join(dict.fromkeys(sides))
+                models.append(ledger.standing(version) | {"side": side})
     tokens = list(known_withdrawals(workspace))
     try:
         withdrawn = bool(withdrawn_among(workspace, tokens, current.studies, [subject]))

@@ -11,7 +11,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 from tqdm import tqdm
 
@@ -24,14 +23,16 @@ from trajecta.locations import PARAMETERS
 from trajecta.registry.code import git
 from trajecta.registry.consent import withdrawal_notice
 from trajecta.registry.data import open_data
-from trajecta.registry.data_sets import COHORT, MEMORY_STAGES, SOURCES, data_paths
+from trajecta.registry.data_sets import COHORT, MEMORY_STAGES, SITE, SOURCES, data_paths
 from trajecta.registry.ledger import Version
 from trajecta.registry.refs import load, resolve
 from trajecta.registry.runs import PATCH
+from trajecta.registry.sites import read_site, restored_site
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import copy_withdrawals
 from trajecta.training.blending import BLEND
 from trajecta.training.export import PARITY_TOLERANCE
+from trajecta.training.recalibration import RECALIBRATION, frozen_files, largest_gap, recalibrate
 from trajecta.workspace.scratch import scratch_workspace
 from trajecta.workspace.upgrade import upgrade_workspace
 
@@ -60,6 +61,11 @@ def _reproduce(registry: Registry, version: Version) -> dict[str, Any]:
     needed = None
     try:
         bundle = load(registry, version)
+        if "fit" in bundle.manifest.lineage:
+            finding = "not refitted: the registry keeps no participants' trials"
+            return result | {"same": None, "finding": finding}
+        if RECALIBRATION in bundle.manifest.lineage:
+            return result | _recalibrate_again(registry, bundle)
         code = bundle.manifest.lineage["code"]
         with scratch_workspace(registry.workspace) as scratch:
             _check_out(registry, version, code, scratch)
@@ -75,6 +81,37 @@ def _reproduce(registry: Registry, version: Version) -> dict[str, Any]:
     if needed and not same:
         return result | {"same": None, "finding": f"reproducing it needs {needed}. Here, {finding}"}
     return result | {"same": same, "finding": finding}
+
+
+def _recalibrate_again(registry: Registry, bundle: Bundle) -> dict[str, Any]:
+    """Refit the head on the site's files and, if the parent is registered here, retrain that."""
+    lineage = bundle.manifest.lineage
+    if SITE not in lineage["data"]:
+        return {"same": None, "finding": "not refitted: it was recalibrated outside a workspace"}
+    with restored_site(registry.workspace, bundle.manifest) as folder:
+        site = read_site(folder, RiskModel(bundle))
+    gap = largest_gap(bundle, recalibrate(bundle, site).bundle, site)
+    finding = f"refitted; predictions at {len(site.visits):,} visits differ by at most {gap:.1g}"
+    if gap > PARITY_TOLERANCE:
+        recorded = lineage["code"]["trajecta"]
+        if recorded["source"] == describe_environment()["trajecta"]["source"]:
+            return {"finding": finding}
+        return {
+            "same": None,
+            "finding": f"reproducing it needs {_release(recorded)}. Here, {finding}",
+        }
+    named = lineage[RECALIBRATION]["parent"]
+    if not (parent := registry.read().with_digest(named["digest"])):
+        return {"same": True, "finding": f"{finding}. Its parent is not in this registry"}
+    if frozen_files(load(registry, parent)) != frozen_files(bundle):
+        return {"finding": f"it differs from its parent, {parent.ref}, in more than the curve head"}
+    own = _reproduce(registry, parent)
+    finding += f". Its parent, {parent.ref}: {own['finding']}"
+    return {"same": own["same"], "differences": own["differences"], "finding": finding}
+
+
+def _release(recorded: dict[str, str]) -> str:
+    return f"Trajecta {recorded['version']} (source digest {recorded['source'][:12]})"
 
 
 def _check_out(registry: Registry, version: Version, code: dict[str, Any], scratch: Path) -> None:
@@ -108,7 +145,7 @@ def _choose_code(code: dict[str, Any], scratch: Path) -> tuple[str | None, list[
         source.parent.mkdir(exist_ok=True)
         source.symlink_to(PACKAGE)
         if not is_installed:
-            needed = f"Trajecta {recorded['version']} (source digest {recorded['source'][:12]})"
+            needed = _release(recorded)
             differences.append(f"Trajecta's code is not that of the run ({recorded['version']})")
     now = installed["packages"]
     changed = [
@@ -136,16 +173,17 @@ def _retrain(registry: Registry, bundle: Bundle, scratch: Path) -> tuple[bool, s
     selection = {"allow_training_rows": True, "blend": members if family == BLEND else []}
     parameters = yaml.safe_load((scratch / PARAMETERS).read_bytes()) | recorded
     (scratch / PARAMETERS).write_text(yaml.safe_dump(parameters | {"selection": selection}))
-    _run(
-        scratch, COHORT, "outcomes", "forecast", *(f"train_{name}" for name in members), "evaluate"
-    )
+    stages = yaml.safe_load((scratch / "dvc.yaml").read_bytes())["stages"]
+    shared = [name for name in (COHORT, "outcomes", "forecast") if name in stages]
+    _run(scratch, *shared, *(f"train_{name}" for name in members), "evaluate")
 
-    histories = load_cohort(paths[COHORT]).histories
-    visits = np.arange(len(histories.age))
+    cohort = load_cohort(paths[COHORT])
     remade = read_bundle(paths["leaderboards"] / manifest.name / family)
-    old, new = (RiskModel(each).probabilities(histories, visits) for each in (bundle, remade))
-    gap = float(np.abs(old - new).max())
-    finding = f"retrained; predictions at {len(visits):,} visits differ by at most {gap:.1g}"
+    gap = largest_gap(bundle, remade, cohort)
+    finding = f"retrained; predictions at {len(cohort.visits):,} visits differ by at most {gap:.1g}"
+    forecaster = [name for name in bundle.files if name.startswith("forecast-")]
+    if any(bundle.files[name] != remade.files.get(name) for name in forecaster):
+        return False, f"{finding}, and its forecaster differs"
     return gap <= PARITY_TOLERANCE, finding
 
 

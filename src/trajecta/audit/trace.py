@@ -106,6 +106,7 @@ def _manifest_of_deleted(registry: Registry, version: Version) -> Manifest:
         version.kind, version.name, {"model": family}, version.version, simulated, lineage=lineage
     )
     if recorded:
+        lineage["recalibration"] = recorded.get("recalibration")
         lineage |= version_lineage(make_bundle(manifest, {}), version.run, recorded)
     return replace(manifest, lineage=lineage | {"run": version.run, "data": version.data})
 
@@ -150,6 +151,7 @@ def _model(registry: Registry, ledger: Ledger, model: Version | Bundle) -> dict[
             "withdrawals": withdrawals,
             "deleted": is_deleted,
         },
+        "recalibration": lineage.get("recalibration"),
         "run": lineage.get("run"),
         "code": lineage.get("code"),
         "uncommitted_change": patch,
@@ -201,6 +203,8 @@ def diagram(traced: dict[str, Any]) -> str:
     if code:
         changed = code.get("uncommitted") and "+ uncommitted change"
         node("code", "git commit", code["commit"], changed, to="run")
+    if record := traced["recalibration"]:
+        node("parent", record["parent"]["ref"], record["parent"]["digest"][:12], to="run")
     node("run", "MLflow run", traced["run"] or "not registered", to="model")
     ref = f"{model['name']}/{model['version']}" if model["version"] else model["name"]
     prediction = traced.get("prediction")

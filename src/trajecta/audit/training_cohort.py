@@ -1,8 +1,5 @@
 """The cohort that a model was trained on, where this workspace still holds it."""
 
-import tempfile
-from pathlib import Path
-
 from trajecta.bundle.store import Manifest
 from trajecta.cohort.storage import DESCRIPTION, load_cohort
 from trajecta.cohort.table import Cohort
@@ -21,10 +18,6 @@ def training_cohort(manifest: Manifest) -> Cohort | None:
         cohort = load_cohort(current)
         if cohort.provenance["digest"] == manifest.lineage["cohort"].get("digest"):
             return cohort
-    from trajecta.registry.data import open_data
+    from trajecta.registry.rosters import stored_cohort
 
-    earlier = manifest.lineage.get("data", {}).get(COHORT)
-    with open_data(workspace) as data, tempfile.TemporaryDirectory() as scratch:
-        return (
-            load_cohort(Path(scratch)) if earlier and data.restore(earlier, Path(scratch)) else None
-        )
+    return stored_cohort(workspace, manifest.lineage.get("data", {}).get(COHORT))

@@ -11,7 +11,7 @@ from trajecta.bundle.store import MANIFEST, DamagedBundleError
 from trajecta.errors import UserError, first_few
 from trajecta.inference.prediction_log import log_path
 from trajecta.registry.consent import withdrawal_notice
-from trajecta.registry.data_sets import COHORT, REGISTERED_FROM, SOURCES, data_paths
+from trajecta.registry.data_sets import COHORT, REGISTERED_FROM, SITE, SOURCES, data_paths
 from trajecta.registry.ledger import CHALLENGER, CHAMPION, DamagedLedgerError, Ledger, Version
 from trajecta.registry.mirror import DIGEST_TAG, TRAINED_TAG, all_pages
 from trajecta.registry.mlflow_models import model_files
@@ -188,7 +188,7 @@ def _check_stored_data(audit: Audit, ledger: Ledger, data: "DataVersions") -> No
         what = f"{name} {digest} (used by {', '.join(refs)})"
         parts = {"": digest} | (data.files(digest) or {})
         absent = [held for held in parts.values() if not data.cached(held).exists()]
-        if absent and name in (*SOURCES, COHORT):
+        if absent and name in (*SOURCES, COHORT, SITE):
             audit.notes.append(f"{what} is not in this DVC cache, so it was not checked.")
         for file, held in parts.items():
             if held not in checked and held not in absent and not data.is_intact(held):

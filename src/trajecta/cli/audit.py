@@ -143,6 +143,8 @@ def _lineage(traced: dict[str, Any]) -> str:
         if "subject" in prediction:
             rows += [("subject", prediction["subject"] or "nobody in that file has this input")]
     rows += [("model", model["name"]), *list(model.items())[1:], ("MLflow run", traced["run"])]
+    if record := traced["recalibration"]:
+        rows += [("recalibrated from", "{ref}, digest {digest}".format(**record["parent"]))]
     rows += [("git commit", code.get("commit")), ("uncommitted", code.get("uncommitted"))]
     if "packages" in code:
         rows += [

@@ -1,5 +1,6 @@
 """`trajecta models`."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import datetime
@@ -78,6 +79,37 @@ def export(ref: str, folder: Path, as_json: bool) -> None:
     name, version = bundle.manifest.name, bundle.manifest.version
     result = {"name": name, "version": version, "digest": bundle.digest, "folder": str(folder)}
     show(result, f"Wrote {name}/{version or bundle.digest[:12]} to {folder}.", as_json)
+
+
+@models.command()
+@click.argument("ref")
+@click.argument("other", metavar="[REF]", required=False)
+@json_option
+def compare(ref: str, other: str | None, as_json: bool) -> None:
+    """What the gate finds of the first REF as a replacement for the second, changing nothing.
+
+    The second is by default the champion, and NAME alone means its challenger. Exits 1 if the gate
+    would refuse.
+    """
+    from trajecta.registry.side_by_side import compare_models
+    from trajecta.registry.store import Registry
+
+    found = compare_models(Registry(), ref, other)
+    names = found["model"], found["against"]
+    whose = {"site": "At its site, by cross-validation", "cohort": "In the workspace's cohort"}
+    parts = [_check_table(found["checks"])]
+    for where, own in found["figures"].items():
+        if "reason" in own:
+            parts.append(f"{whose[where]}: {own['reason']}.")
+        else:
+            figures = paired_table(own, "model", "against", names)
+            parts.append(f"{whose[where]}, on {own['people']:,} people:\n{figures}")
+    verdict = "would pass" if found["passes"] else "would be refused by"
+    against = f" against {names[1]}" if names[1] else ""
+    parts.append(f"{names[0]} {verdict} the gate{against}. Nothing was changed.")
+    show(found, "\n\n".join(parts), as_json)
+    if not found["passes"]:
+        raise SystemExit(1)
 
 
 @models.command()
@@ -192,8 +224,33 @@ def entry_table(entries: list[dict[str, Any]]) -> str:
     return table([*keys, "reason"], ([*map(entry.get, keys), why(entry)] for entry in entries))
 
 
+def paired_table(figures: dict[str, Any], new: str, old: str, names: Sequence[str] = ()) -> str:
+    """The figures under the keys `new` and `old` side by side, with their paired differences."""
+    rows = (
+        [
+            name,
+            *(with_interval(figures[side][name]) for side in (new, old)),
+            with_interval(figures[new].get(f"{name}_minus_{old}"), "+.4f"),
+        ]
+        for name in figures[old]
+    )
+    return table(["figure", *(names or (new, old)), "difference"], rows)
+
+
+def with_interval(figure: dict[str, float | None] | None, style: str = ".3f") -> str | None:
+    """An estimate with its limits, from the three as JSON has them."""
+    if not figure or figure["estimate"] is None:
+        return None
+    estimate, low, high = (own is not None and format(own, style) for own in figure.values())
+    return f"{estimate} ({low} to {high})" if low else str(estimate)
+
+
+def _check_table(checks: list[dict[str, str]]) -> str:
+    return table(["check", "result", ""], (list(check.values()) for check in checks))
+
+
 def _show_handover(event: "Event", as_json: bool) -> None:
-    checks = table(["check", "result", ""], (list(c.values()) for c in event.details["checks"]))
+    checks = _check_table(event.details["checks"])
     replaced = event.details["replaced"]
     closing = f"{event.name}/{event.version} is the champion"
     closing += f", in place of version {replaced}." if replaced else "."

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from trajecta.inference.risk import RiskModel
 
 SHIFTS_PRINTED = 8
+MIN_RISK_RATIO = 1.1  # between predicted and observed; less is not worth a recalibration
+
+smallest_group_option = click.option(
+    "--smallest-group", type=click.IntRange(min=3), default=10, show_default=True,
+    help="Nothing is shown about fewer people.",
+)  # fmt: skip
 
 
 @click.command()
@@ -21,10 +27,7 @@ SHIFTS_PRINTED = 8
 @click.option(
     "--out", type=OUTPUT_FILE, default="validation.html", show_default=True, metavar="HTML"
 )
-@click.option(
-    "--smallest-group", type=int, default=10, show_default=True,
-    help="Nothing is shown about fewer people.",
-)  # fmt: skip
+@smallest_group_option
 @json_option
 def validate(
     model: "RiskModel", cohort: "Cohort", out: Path, smallest_group: int, as_json: bool
@@ -39,7 +42,30 @@ def validate(
     page, evidence = validation_report(model, cohort, trained_on, settings)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(page)
-    show(evidence | {"report": str(out)}, f"{_summary(evidence)}\n\nWrote {out}.", as_json)
+    advice = _advice(model, evidence)
+    text = "\n\n".join(filter(None, [_summary(evidence), advice, f"Wrote {out}."]))
+    show(evidence | {"advice": advice, "report": str(out)}, text, as_json)
+
+
+def _advice(model: "RiskModel", evidence: dict[str, Any]) -> str | None:
+    """The next step, where the mean risk or the calibration slope is clearly off."""
+    if "calibration_slope" not in (figures := next(iter(evidence["models"].values()))):
+        return None
+
+    def is_off(name: str, right: float) -> bool:
+        estimate, low, high = figures[name].values()
+        is_clear = low is not None and not low <= right <= high
+        return is_clear and not right / MIN_RISK_RATIO < estimate < right * MIN_RISK_RATIO
+
+    if not (
+        is_off("observed_risk", figures["mean_risk"]["estimate"]) or is_off("calibration_slope", 1)
+    ):
+        return None
+    first = "" if model.has_curves else " Train this model of format 1 again first."
+    return (
+        "The risks are off for these people. `trajecta recalibrate FILE --model REF` fits the "
+        f"model to them.{first}"
+    )
 
 
 def _summary(evidence: dict[str, Any]) -> str:

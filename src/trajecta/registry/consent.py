@@ -13,7 +13,7 @@ from typing import Any
 
 from trajecta.bundle.store import MANIFEST, Bundle
 from trajecta.errors import UserError
-from trajecta.registry.data_sets import COHORT
+from trajecta.registry.data_sets import COHORT, SITE
 from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import listed_withdrawals, withdrawn_among
@@ -34,8 +34,7 @@ def bundle_notice(registry: Registry, bundle: Bundle) -> str | None:
     if version := ledger.with_digest(bundle.digest):
         return withdrawal_notice(registry, ledger, version)
     tokens = [*ledger.withdrawals, *unrecorded_withdrawals(registry, ledger)]
-    cohort = manifest.lineage.get("data", {}).get(COHORT)
-    if _may_have_used(registry, manifest.lineage, cohort, tokens):
+    if _may_have_used(registry, manifest.lineage, manifest.lineage.get("data", {}), tokens):
         return f"This {manifest.name} may have used someone who has withdrawn consent. {WAY_OUT}."
     return None
 
@@ -86,15 +85,16 @@ def _used(registry: Registry, version: Version, tokens: Iterable[str]) -> bool:
         suppress(OSError, ValueError, KeyError),  # deleted or damaged: its cohort still tells
     ):
         lineage = json.loads(manifest.read_bytes())["lineage"]
-    return _may_have_used(registry, lineage, version.data.get(COHORT), tokens)
+    return _may_have_used(registry, lineage, version.data, tokens)
 
 
 def _may_have_used(
-    registry: Registry, lineage: dict[str, Any], cohort: str | None, tokens: Iterable[str]
+    registry: Registry, lineage: dict[str, Any], data: dict[str, str], tokens: Iterable[str]
 ) -> bool:
     later = frozenset(tokens).difference(lineage.get(COHORT, {}).get("withdrawals", ()))
+    cohorts = [data.get(COHORT), *([data[SITE]] if SITE in data else [])]
     try:
-        return bool(later) and _may_hold(registry.workspace, cohort, later)
+        return bool(later) and any(_may_hold(registry.workspace, own, later) for own in cohorts)
     except UserError:  # without the workspace or the key, nothing clears the model
         return True
 

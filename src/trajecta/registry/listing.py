@@ -14,11 +14,16 @@ from trajecta.registry.store import Registry
 def summarise(manifest: Manifest) -> dict[str, Any]:
     """The family, scores and marks that the ledger keeps, so that a list needs no bundles."""
     scores = manifest.metrics.get("cv", {})
+    marks = {
+        "simulated": manifest.simulated,
+        "holds training rows": manifest.holds_rows,
+        "recalibrated": "recalibration" in manifest.lineage,
+    }
     return {
         "family": manifest.contract.get("model", manifest.kind),
         "cv_brier": scores.get("brier"),
         "cv_auc": scores.get("auc"),
-        "marks": ["simulated"] * manifest.simulated + ["holds training rows"] * manifest.holds_rows,
+        "marks": [mark for mark, applies in marks.items() if applies],
     }
 
 

@@ -12,7 +12,7 @@ from trajecta.bundle.store import read_bundle
 from trajecta.errors import UserError
 from trajecta.registry.consent import record_listed_withdrawals
 from trajecta.registry.eligibility import OVERRIDABLE, design_bar, rows_bar
-from trajecta.registry.gate import Check, Gate
+from trajecta.registry.gate import Check, Gate, Subject
 from trajecta.registry.ledger import CHAMPION, Event, Ledger, Version
 from trajecta.registry.refs import is_folder, resolve, stored
 from trajecta.registry.store import Registry
@@ -31,7 +31,7 @@ def promote(registry: Registry, ref: str, reason: str, overrides: Collection[str
             raise UserError(
                 f"{version.ref} is already the champion. `trajecta models list` shows the others."
             )
-        checks = Gate(registry, version, champion).for_promotion(overrides)
+        checks = _gate(registry, version, champion).for_promotion(overrides)
         return _handover("promote", reason, version, champion, checks)
 
     event = registry.append(promotion)
@@ -51,7 +51,7 @@ def rollback(registry: Registry, name: str, reason: str, overrides: Collection[s
         if len(live) < 2:
             raise UserError(f"{name} has no earlier champion to go back to.")
         version = model.versions[live[-2]]
-        checks = Gate(registry, version, model.champion).for_rollback(overrides)
+        checks = _gate(registry, version, model.champion).for_rollback(overrides)
         return _handover("rollback", reason, version, model.champion, checks)
 
     event = registry.append(restoration)
@@ -73,6 +73,10 @@ def sign(registry: Registry, ref: str, private_key: Path) -> Version:
     event = Event("sign", "signed with a key", version.name, version.version, details=details)
     registry.append(lambda _: event)
     return version
+
+
+def _gate(registry: Registry, version: Version, champion: Version | None) -> Gate:
+    return Gate(registry, Subject.of(version), champion and Subject.of(champion))
 
 
 def _require_reason(reason: str) -> None:

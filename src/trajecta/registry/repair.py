@@ -8,7 +8,7 @@ from pathlib import Path
 from trajecta.bundle.signing import SIGNATURE
 from trajecta.bundle.store import MANIFEST, Bundle, DamagedBundleError, read_bundle
 from trajecta.errors import UserError
-from trajecta.registry.data_sets import COHORT, SOURCES
+from trajecta.registry.data_sets import COHORT, SITE, SOURCES
 from trajecta.registry.ledger import Event, Version
 from trajecta.registry.mlflow_models import model_files, model_path, write_model
 from trajecta.registry.refs import load
@@ -29,7 +29,7 @@ def repair(registry: Registry, version: Version, source: Path | None = None) -> 
         from trajecta.registry.data import open_data
 
         with open_data(registry.workspace) as data, tempfile.TemporaryDirectory() as scratch:
-            for name in version.data.keys() - {*SOURCES, COHORT}:
+            for name in version.data.keys() - {*SOURCES, COHORT, SITE}:
                 data.restore(version.data[name], Path(scratch, name))
             mended += _mend_from(registry, version, Path(scratch))
     if _damaged_description(registry, version) and "bundle" not in _damaged(registry, version):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from trajecta.bundle.store import Bundle, make_bundle
-from trajecta.registry.data_sets import MEMORY_STAGES, UPSTREAM
+from trajecta.registry.data_sets import MEMORY_STAGES, SITE, UPSTREAM
 
 
 def stamp_bundle(bundle: Bundle, number: str, run: str, lineage: dict[str, Any]) -> Bundle:
@@ -23,7 +23,7 @@ def version_lineage(bundle: Bundle, run: str, lineage: dict[str, Any]) -> dict[s
     own = {stage: recorded[stage] for stage in training_stages(bundle) if stage in recorded}
     first: dict[str, Any] = next(iter(own.values()), {})
     others = {stage: software for stage, software in own.items() if software != first}
-    made_from = UPSTREAM if kind == "risk" else (f"{MEMORY_STAGES[kind]}_bundle",)
+    made_from = (*UPSTREAM, SITE) if kind == "risk" else (f"{MEMORY_STAGES[kind]}_bundle",)
     return {
         "run": run,
         "code": lineage["code"] | first | ({"other_members": others} if others else {}),

@@ -21,6 +21,7 @@ from trajecta.errors import UserError
 from trajecta.registry.store import Registry
 
 if TYPE_CHECKING:
+    from trajecta.arrays import Mask
     from trajecta.cohort.table import Cohort
 
 MARKER = Path("conf/base/withdrawals.txt")
@@ -134,18 +135,21 @@ def withdrawn_among(
 
 def without_withdrawn(workspace: Path, tokens: list[str], cohort: "Cohort") -> "Cohort":
     """The cohort less the people whom the tokens stand for, with that step in its flow."""
-    from trajecta.cohort.table import FlowStep
-
     if not tokens:
         return cohort
-    subjects = cohort.visits["subject"]
-    leaving = subjects.isin(
-        withdrawn_among(workspace, tokens, cohort.study, subjects.unique())
-    ).to_numpy()
-    if not leaving.any():
+    subjects = cohort.visits["subject"].iloc[cohort.offsets[:-1]]
+    withdrawn = withdrawn_among(workspace, tokens, cohort.study, subjects.tolist())
+    return without_people(cohort, subjects.isin(withdrawn).to_numpy(), "withdrew consent")
+
+
+def without_people(cohort: "Cohort", people: "Mask", why: str) -> "Cohort":
+    """The cohort less the marked `people`, with that step in its flow. Itself if none is marked."""
+    from trajecta.cohort.table import FlowStep
+
+    if not people.any():
         return cohort
-    staying = ~leaving[cohort.offsets[:-1]]
-    step = FlowStep("withdrew consent", int((~staying).sum()), int(leaving.sum()))
+    staying, leaving = ~people, people.repeat(cohort.offsets[1:] - cohort.offsets[:-1])
+    step = FlowStep(why, int(people.sum()), int(leaving.sum()))
     visits = cohort.visits[~leaving].reset_index(drop=True)
     for column in visits.select_dtypes("category"):  # or the id would stay among the categories
         visits[column] = visits[column].cat.remove_unused_categories()

@@ -16,6 +16,7 @@ from trajecta.models.risk_curves.hazard_model import HazardModel, head_inputs
 from trajecta.models.risk_curves.head import fit_head
 from trajecta.models.risk_curves.intervals import RateIntervals
 from trajecta.training.folds import Fold
+from trajecta.training.held_out import held_out_files
 from trajecta.training.study import Study
 
 MAX_PEOPLE = 10_000  # a head's few parameters are settled by then
@@ -46,6 +47,21 @@ def calibrated(study: Study, bundle: Bundle, outputs: Floats) -> Candidate:
 
 def head_files(head: HazardModel) -> dict[str, bytes]:
     return {HEAD: to_npz(head), HEAD_GRAPH: head.to_onnx().SerializeToString()}
+
+
+def curve_files(study: Study, hazards: Floats, edges: Floats) -> dict[str, bytes]:
+    """The intervals and held-out figures, from the training points' held-out `hazards`."""
+    train, completion = study.train, study.unseen_completion
+    assert study.edges is not None
+    assert completion
+    sample, times = sample_people(train, MAX_PEOPLE), np.union1d(study.edges[1:], train.horizon)
+    intervals = RateIntervals.fit(
+        times,
+        curves(hazards[sample], edges[:-1], times).risk,
+        *completion.take(np.flatnonzero(study.in_training)[sample]).chances(times),
+        train.person[sample],
+    )
+    return {INTERVALS: to_npz(intervals), **held_out_files(study, hazards, edges)}
 
 
 def _with_calibration(study: Study, bundle: Bundle, scores: Floats) -> Candidate:
@@ -85,19 +101,10 @@ def _with_head(study: Study, bundle: Bundle, scores: Floats) -> Candidate:
 
 
 def _with_curves(study: Study, bundle: Bundle, scores: Floats | None, hazards: Floats) -> Candidate:
-    train, edges, completion = study.train, study.edges, study.unseen_completion
+    edges, horizon = study.edges, study.task.horizon_years
     assert edges is not None
-    assert completion
-    horizon = study.task.horizon_years
     out_of_fold = np.array([at_horizon(own, edges[:-1], horizon) for own in hazards])
     over_time = np.hstack([curves(hazards[0], edges[:-1], t[None]).risk for t in study.years])
 
-    sample, times = sample_people(train, MAX_PEOPLE), np.union1d(edges[1:], horizon)
-    intervals = RateIntervals.fit(
-        times,
-        curves(hazards[0, sample], edges[:-1], times).risk,
-        *completion.take(np.flatnonzero(study.in_training)[sample]).chances(times),
-        train.person[sample],
-    )
-    bundle = make_bundle(bundle.manifest, {**bundle.files, INTERVALS: to_npz(intervals)})
+    bundle = make_bundle(bundle.manifest, {**bundle.files, **curve_files(study, hazards[0], edges)})
     return Candidate(bundle, out_of_fold if scores is None else scores, out_of_fold, over_time)

@@ -25,7 +25,15 @@ class RateIntervals:
         """From held-out `risks` and the `chances` of having converted, each (points, times)."""
         starts = np.flatnonzero(np.diff(person, prepend=-1))
         pairs = zip(risks.T, chances.T, strict=True)
-        return cls(times, np.array([_margins(*pair, weights, starts) for pair in pairs]))
+        margins = np.array([_margins(*pair, weights, starts) for pair in pairs])
+        # Little is known of the time before anyone was seen again, but a risk only rises: a later
+        # upper limit, at the risk of the same rank, also holds earlier.
+        ranked = np.sort(_logit(risks), axis=0).T
+        for now in reversed(range(len(times) - 1)):
+            rise = np.interp(LOGITS, ranked[now], ranked[now + 1] - ranked[now])
+            later = rise + np.interp(LOGITS + rise, LOGITS, margins[now + 1, :, 1])
+            margins[now, :, 1] = np.minimum(margins[now, :, 1], later)
+        return cls(times, margins)
 
     def at(self, times: Floats) -> Floats:
         """(times, LOGITS, 2) the margins at other times."""
@@ -37,13 +45,20 @@ class RateIntervals:
 
 
 def rate_limits(risks: Floats, margins: Floats) -> Floats:
-    """(points, times, 2) for `risks`, (points, times), with the `margins` at those times."""
+    """(points, times, 2) for `risks`, (points, times), with the `margins` at those times.
+
+    The first time is the horizon. A risk only rises with time, so the horizon's upper limit also
+    holds before it, and its lower limit after it.
+    """
     logits = _logit(risks)
     place = (np.minimum(np.maximum(logits, LOGITS[0]), LOGITS[-1] - 1e-9) - LOGITS[0]) * 2
     below, times = place.astype(np.int64), np.arange(len(margins))
     low, share = margins[times, below], (place - below)[..., None]
     limits = logits[..., None] + low + share * (margins[times, below + 1] - low)
     rates: Floats = 1 / (1 + np.exp(-limits))
+    low, high, is_before = rates[..., 0], rates[..., 1], risks < risks[:, :1]
+    np.minimum(np.maximum(low, low[:, :1] * ~is_before), risks, out=low)
+    np.maximum(np.minimum(high, high[:, :1] + ~is_before), risks, out=high)
     return rates
 
 

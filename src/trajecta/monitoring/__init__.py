@@ -1,0 +1,1 @@
+"""After deployment: monitoring, recalibrating to a site, and planning a trial."""
