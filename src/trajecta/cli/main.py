@@ -3,7 +3,6 @@
 import errno
 import sqlite3
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -14,11 +13,13 @@ from trajecta.errors import UserError
 
 # Each is a module of this package, holding a command of the same name. A module imports heavy
 # libraries inside its functions, which keeps `--help` instant.
-_NAMES = """
-    init check add simulate run predict forecast explain embed reconstruct validate monitor
-    recalibrate plan protocol models audit serve package upgrade backup restore memory equivalence
-"""
-COMMANDS = tuple(name for name in _NAMES.split() if find_spec(f"trajecta.cli.{name}"))
+COMMANDS = (
+    *("init", "check", "add", "simulate", "run"),
+    *("predict", "forecast", "explain", "embed", "reconstruct"),
+    *("validate", "monitor", "recalibrate", "plan", "protocol"),
+    *("models", "audit", "serve", "package", "upgrade", "backup", "restore"),
+    *("memory", "equivalence"),
+)
 
 
 class Refusal(click.ClickException):
