@@ -3,12 +3,14 @@
 The SVM's support vectors and the nearest neighbours are training rows, and the model says so.
 """
 
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.stats import rankdata
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.model_selection import ParameterGrid, PredefinedSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
@@ -38,7 +40,7 @@ class Settings(TrajectorySettings):
     # A member's entry replaces its default grid; the keys are scikit-learn's.
     grids: dict[Member, dict[str, list[Any]]] = {}  # noqa: RUF012
     grid_folds: int = Field(INNER_FOLDS, ge=2)
-    max_points: int = Field(4000, ge=200)  # a kernel SVM's cost grows with the square of this
+    max_points: int = Field(1500, ge=200)  # a kernel SVM's cost grows with the square of this
 
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> Trained:
@@ -82,15 +84,31 @@ def _tuned(
     if "n_neighbors" in grid:
         min_rows = int(len(folds) - np.bincount(folds).max())
         grid = grid | {"n_neighbors": sorted({min(k, min_rows) for k in grid["n_neighbors"]})}
-    # The papers use accuracy on balanced groups. With few converters it tells nothing apart.
-    scoring = "roc_auc" if labels.max() == 1 else "accuracy"
-    search = GridSearchCV(
-        member, grid, scoring=scoring, cv=PredefinedSplit(folds), refit=False, error_score="raise"
-    )
+    splits = list(PredefinedSplit(folds).split())
+
+    def merit(setting: dict[str, Any]) -> float:
+        member.set_params(**setting)
+        return fmean(
+            _merit(member.fit(features[seen], labels[seen]), features[unseen], labels[unseen])
+            for seen, unseen in splits
+        )
+
     try:
-        return member.set_params(**search.fit(features, labels).best_params_)
-    except ValueError as error:
+        return member.set_params(**max(ParameterGrid(grid), key=merit))
+    except (ValueError, TypeError) as error:
         raise UserError(f"The grid search for {name} failed: {error}") from None
+
+
+def _merit(member: Any, features: Floats, labels: Ints) -> float:
+    """The AUC. The papers use accuracy on balanced groups; with few converters it tells nothing."""
+    if len(member.classes_) > 2:
+        return float(np.mean(member.predict(features) == labels))
+    if hasattr(member, "decision_function"):
+        scores = member.decision_function(features)
+    else:
+        scores = member.predict_proba(features)[:, 1]
+    cases, controls = labels.sum(), (labels == 0).sum()
+    return float((rankdata(scores) @ labels - cases * (cases + 1) / 2) / max(cases * controls, 1))
 
 
 def _weighted_copies(
