@@ -184,7 +184,7 @@ def _train(
         settings,
         rate=settings.rate,
         weight_decay=settings.weight_decay,
-        one_cycle=False,
+        cycles=False,
         random=random,
     )
     _, validation = stop_early(network, epochs, validate, settings.patience)

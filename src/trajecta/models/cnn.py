@@ -238,7 +238,7 @@ class _Trainer:
             schedule,
             rate=cell.rate,
             weight_decay=cell.weight_decay,
-            one_cycle=True,
+            cycles=True,
             random=self.random,
         )
         return network, epochs

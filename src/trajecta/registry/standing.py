@@ -41,7 +41,4 @@ def _summary(registry: Registry, model: Model, version: Version) -> str:
             load(registry, model.champion)
     except DamagedBundleError:
         live += ", but is damaged and cannot predict (see `trajecta models repair`)"
-    return (
-        f"{subject}; {live}. To replace it: "
-        f'trajecta models promote {version.ref} --reason "..."'
-    )
+    return f'{subject}; {live}. To replace it: trajecta models promote {version.ref} --reason "..."'

@@ -13,8 +13,10 @@ from trajecta.models import autoencoder, cnn
 from trajecta.models.deep.joint_loss import People, dynamic_loss, prediction_loss, static_loss
 from trajecta.models.deep.loop import Schedule, Validation, descend, stop_early, validation_splits
 from trajecta.models.deep.noise import measurement_noise
+from trajecta.models.deep.optimiser import AdamW, one_cycle
 from trajecta.models.deep.recurrent import PeepholeLstm
 from trajecta.models.deep.resnet import resnet
+from trajecta.models.deep.rows import ColumnConvolution
 from trajecta.models.deep.runtime import CPU, repeatable
 
 
@@ -121,7 +123,7 @@ def test_an_epoch_is_capped_and_the_best_one_is_kept():
         weights.append(network.weight.item())
         return Validation(points, np.full((len(points.labels), 2), next(right)))
 
-    options = {"rate": 0.1, "weight_decay": 0, "one_cycle": True}
+    options = {"rate": 0.1, "weight_decay": 0, "cycles": True}
     schedule = Schedule(steps_per_epoch=3)
     epochs = descend(network, loss, 10**6, schedule, random=np.random.default_rng(0), **options)
     assert stop_early(network, epochs, validate, patience=2)[0] == 2
@@ -141,3 +143,31 @@ def test_one_grid_gives_both_votes_of_its_best():
     each = np.array([predict(replace(trained, best=[trial]), histories) for trial in trained.best])
     assert_allclose(predict(trained, histories), each.mean(axis=0), atol=1e-6)
     assert_allclose(predict(trained.voting("hard"), histories), (each > 0.5).mean(axis=0))
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 4, 11])
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 1), (1, 2), (3, 1), (3, 2)])
+def test_a_convolution_along_columns_is_torchs(columns, kernel, stride):
+    image, weight = torch.randn(6, 5, columns), torch.randn(7, 5, kernel)
+    ours = ColumnConvolution(5, 7, kernel, stride, columns)
+    starts = range(-(kernel // 2), columns - kernel // 2, stride)
+    used = [tap for tap in range(kernel) if any(0 <= at + tap < columns for at in starts)]
+    ours.weight.data = weight[:, :, used].flatten(1)
+    expected = torch.nn.functional.conv1d(image, weight, stride=stride, padding=kernel // 2)
+    torch.testing.assert_close(ours(image.permute(1, 2, 0)[None])[0].permute(2, 0, 1), expected)
+
+
+@pytest.mark.parametrize("steps", [1, 3, 10, 47])
+def test_the_optimiser_takes_torchs_steps(steps):
+    ours, theirs, inputs = torch.nn.Linear(4, 3), torch.nn.Linear(4, 3), torch.randn(9, 4)
+    theirs.load_state_dict(ours.state_dict())
+    groups = [{"params": [theirs.weight], "weight_decay": 0.5}, {"params": [theirs.bias]}]
+    optimiser, reference = AdamW(ours, 0.5), torch.optim.AdamW(groups, weight_decay=0)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(reference, 0.1, steps)
+    for rate, momentum in one_cycle(0.1, steps):
+        optimiser.step(ours(inputs).square().mean(), rate, momentum)
+        reference.zero_grad()
+        theirs(inputs).square().mean().backward()
+        reference.step()
+        cycle.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from math import inf
 from multiprocessing import parent_process
 from typing import Self
@@ -15,6 +16,7 @@ from tqdm import tqdm
 from trajecta.arrays import Floats, Ints
 from trajecta.errors import UserError
 from trajecta.models.contract import TrainingSet
+from trajecta.models.deep.optimiser import MOMENTUM, AdamW, one_cycle
 from trajecta.models.deep.runtime import Device
 from trajecta.options import Options
 
@@ -95,7 +97,7 @@ def descend(
     *,
     rate: float,
     weight_decay: float,
-    one_cycle: bool,
+    cycles: bool,
     random: np.random.Generator,
 ) -> Iterator[int]:
     """Train on batches of example numbers, yielding each finished epoch's number in eval mode."""
@@ -106,24 +108,14 @@ def descend(
         drawn = steps * schedule.batch_size
     else:
         drawn = examples
-    groups = [
-        {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": weight_decay},
-        {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, lr=rate, fused=True)
-    cycle = None
-    if one_cycle:
-        cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, schedule.epochs * steps)
+    optimiser = AdamW(network, weight_decay)
+    rates = one_cycle(rate, schedule.epochs * steps) if cycles else repeat((rate, MOMENTUM))
     # A worker's bar would overwrite the one that counts the workers' jobs.
     hidden = True if parent_process() else None
     for epoch in tqdm(range(schedule.epochs), desc="Epochs", disable=hidden, leave=False):
         network.train()
         for batch in np.array_split(random.choice(examples, drawn, replace=False), steps):
-            optimiser.zero_grad()
-            loss(batch).backward()
-            optimiser.step()
-            if cycle:
-                cycle.step()
+            optimiser.step(loss(batch), *next(rates))
         network.eval()
         yield epoch + 1
 

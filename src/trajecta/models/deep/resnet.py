@@ -1,67 +1,41 @@
 """ResNet-18 and -34 (He et al., 2016) at any width, for trajectory images."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from trajecta.models.contract import TrainingSet
-from trajecta.models.deep.evidence import emphasis
+from trajecta.models.deep.rows import ColumnConvolution, MeanOfColumns, RowsAsChannels
 
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
 Depth = Literal[18, 34]
 Stem = Literal["rows", "square"]
-LIMIT = 5.0  # standard deviations
+# From the channels in and out, the kernel's size and the stride.
+Convolution = Callable[[int, int, int, int], nn.Module]
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, height: int, stride: int) -> None:
+    def __init__(self, inputs: int, stride: int, before: Convolution, after: Convolution) -> None:
+        """The stride multiplies the channels. `before` and `after` convolve either side of it."""
         super().__init__()
+        outputs = inputs * stride
         self.body = nn.Sequential(
-            *_convolution(inputs, outputs, (height, 3), stride),
+            before(inputs, outputs, 3, stride),
+            nn.BatchNorm2d(outputs),
             nn.ReLU(),
-            *_convolution(outputs, outputs, (height, 3), 1),
+            after(outputs, outputs, 3, 1),
+            nn.BatchNorm2d(outputs),
         )
         nn.init.zeros_(self.body[-1].get_parameter("weight"))  # a block starts as its shortcut
         self.shortcut = nn.Sequential(
-            *(_convolution(inputs, outputs, (1, 1), stride) if stride > 1 else ())
+            *([before(inputs, outputs, 1, stride), nn.BatchNorm2d(outputs)] if stride > 1 else ())
         )
 
     def forward(self, image: Tensor) -> Tensor:
         return torch.relu(self.body(image) + self.shortcut(image))
-
-
-class RowsAsChannels(nn.Module):
-    """Each row's level, and its change from its own mean, standardised as two channels.
-
-    A square kernel and global pooling treat every row alike, as suits a photograph, but here the
-    row says which measure this is. And a change over time is faint beside the gaps between people.
-    """
-
-    mean: Tensor
-    gain: Tensor
-    emphasis: Tensor
-
-    def __init__(self, images: Tensor, labelled: TrainingSet | None) -> None:
-        """Given the images' outcomes, each channel is weighted by its evidence."""
-        super().__init__()
-        channels = self._split(images)
-        sd = channels.std(dim=(0, 2, 3), keepdim=True)
-        self.register_buffer("mean", channels.mean(dim=(0, 2, 3), keepdim=True))
-        # Under the threshold lies nothing but the rounding error of a row that never changes.
-        self.register_buffer("gain", torch.where(sd > 1e-4, 1 / sd, 0))
-        self.register_buffer("emphasis", torch.ones_like(sd))
-        if labelled:
-            self.emphasis = emphasis(self(images)[:, :, 0, 0], labelled).view_as(sd)
-
-    @staticmethod
-    def _split(image: Tensor) -> Tensor:
-        # The latest visit goes first, since that is the column which strided shortcuts keep.
-        image = image.flip(2)
-        return torch.cat([image, image - image.mean(dim=2, keepdim=True)], dim=1).unsqueeze(2)
-
-    def forward(self, image: Tensor) -> Tensor:
-        return ((self._split(image) - self.mean) * self.gain).clamp(-LIMIT, LIMIT) * self.emphasis
 
 
 class Picture(nn.Module):
@@ -88,31 +62,32 @@ def resnet(
     emphasise: bool,
 ) -> nn.Sequential:
     """An untrained network from images like these, (points, rows, columns), to logits."""
+    _, rows, columns = images.shape
+
+    def over(columns: int) -> Convolution:
+        return partial(ColumnConvolution, columns=columns) if stem == "rows" else _square
+
     layers: list[nn.Module]
+    pooling: list[nn.Module]
     if stem == "rows":
-        height = 1
-        layers = [RowsAsChannels(images, labelled if emphasise else None), nn.Dropout2d(dropout)]
-        layers += [*_convolution(2 * images.shape[1], width, (1, 1), 1), nn.ReLU()]
+        layers = [RowsAsChannels(images, labelled if emphasise else None, dropout)]
+        layers += [over(columns)(2 * rows, width, 1, 1), nn.BatchNorm2d(width), nn.ReLU()]
+        pooling = [MeanOfColumns()]
     else:
-        height = 3
-        layers = [Picture(side), *_convolution(1, width, (7, 7), 2), nn.ReLU()]
+        layers = [Picture(side), _square(1, width, 7, 2), nn.BatchNorm2d(width), nn.ReLU()]
         layers.append(nn.MaxPool2d(3, stride=2, padding=1))
+        pooling = [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
     channels = width
     for stage, blocks in enumerate(BLOCKS[depth]):
         for block in range(blocks):
             stride = 2 if stage and not block else 1
-            layers.append(Block(channels, channels * stride, height, stride))
-            channels *= stride
+            left = -(-columns // stride)
+            layers.append(Block(channels, stride, over(columns), over(left)))
+            channels, columns = channels * stride, left
     head = nn.Linear(channels, labelled.classes)
     head.bias.data = torch.tensor(labelled.prevalence).clamp(min=1e-3).log().float()
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), head)
+    return nn.Sequential(*layers, *pooling, nn.Dropout(dropout), head)
 
 
-def _convolution(
-    inputs: int, outputs: int, kernel: tuple[int, int], stride: int
-) -> list[nn.Module]:
-    padding = (kernel[0] // 2, kernel[1] // 2)
-    return [
-        nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
-        nn.BatchNorm2d(outputs),
-    ]
+def _square(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
