@@ -101,6 +101,12 @@ def test_the_best_design_can_be_simulated(run, tmp_path):
     assert len((tmp_path / "found/ranking.csv").read_text().splitlines()) == 5
 
 
+def test_a_design_says_that_its_scores_follow_a_retest(run, tmp_path):
+    retest = "- {name: retest, trials_per_pair: {BC: 1}, test: true, delay: 800}\n"
+    (tmp_path / "late.yml").write_text(run("protocols devany") + retest)
+    assert "after the last stage, retest" in run("design late.yml --confirm-agents 5")
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -98,6 +98,12 @@ def test_a_removed_line_leaves_no_trace(store, tmp_path):
     assert recall(LINES[0]).startswith("not found")
 
 
+def test_a_refused_removal_shows_the_spaces_that_were_stored(store):
+    store(f"{LINES[1]}  ")
+    assert f"part of '{LINES[1]}  '" in run("remove", LINES[1], "--model", "notes", status=2)
+    assert "Removed 1" in run("remove", f"{LINES[1]}  ", "--model", "notes")
+
+
 def test_text_as_windows_and_macos_save_it(store, tmp_path):
     store("\ufeff" + "\r\n".join(LINES).replace("å", "a\u030a") + "\r\n")
     (tmp_path / "cues").write_text("Blåbær grow on\r\nharbour at seven\r\n")

@@ -9,6 +9,13 @@ import click
 from click.core import ParameterSource
 
 from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER
+from trajecta.cli.equivalence_text import (
+    describe_design,
+    describe_fit,
+    describe_population,
+    describe_runs,
+    span,
+)
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
 
@@ -39,9 +46,8 @@ def assignments_option(name: str, text: str) -> Callable[[Any], Any]:
 
 
 def simulation_options(command: Any) -> Any:
-    command = assignments_option("--spread", "A parameter's SD between agents. Repeatable.")(
-        command
-    )
+    spread = assignments_option("--spread", "A parameter's SD between agents. Repeatable.")
+    command = spread(command)
     text = "Start from the protocol and parameters of saved agents: a name or a bundle folder."
     command = click.option("--model", "ref", help=text)(command)
     for name, (default, text) in reversed(PARAMETERS.items()):
@@ -106,7 +112,7 @@ def simulate(
         from trajecta.memory.equivalence.plots import plot_population
 
         plot.write_bytes(plot_population(summary))
-    show(summary, _describe(summary), as_json)
+    show(summary, describe_population(summary), as_json)
 
 
 @equivalence.command()
@@ -132,7 +138,7 @@ def fit(plot: Path | None, out: Path | None, name: str, as_json: bool, **given: 
     if plot:
         plot.write_bytes(result.plot())
     summary = result.summary()
-    show(summary, _describe_fit(summary, given["only"] or "everyone"), as_json)
+    show(summary, describe_fit(summary, given["only"] or "everyone"), as_json)
     if out:
         lines = [f"Saved agents like these {len(result.participants):,} participants to {out}."]
         if result.groups:
@@ -154,7 +160,7 @@ def trial(sample: str, comparisons: tuple[str, ...], ref: str, as_json: bool) ->
 
     asked = MatchingTrial.parse({"sample": sample, "comparisons": comparisons}, "trial")
     (answer,) = BundledAgents(open_model(ref)).choose([asked])
-    rows = zip(comparisons, answer["probabilities"], map(_span, answer["intervals"]), strict=True)
+    rows = zip(comparisons, answer["probabilities"], map(span, answer["intervals"]), strict=True)
     show(answer, table(["comparison", "probability", "95% interval"], rows), as_json)
 
 
@@ -227,23 +233,15 @@ def design(out: Path | None, as_json: bool, **parameters: Any) -> None:
             writer = csv.DictWriter(file, list(found.ranking[0]))
             writer.writeheader()
             writer.writerows(found.ranking)
-    header = ["structure", "search rank", "mean", "weakest", "behind the best (95%)", "known as"]
-    rows = (
-        [
-            *map(row.get, ["structure", "rank", "mean", "weakest"]),
-            _span(row["behind_best"], digits=5),
-            row["classic"],
-        ]
-        for row in found.confirmed
-    )
-    text = f"Ranked {len(found.ranking):,} structures, then confirmed these. {found.outcome}"
+    has_tests = any(stage.test for stage in settings.protocol.stages)
     result = {
         "parameters": settings.parameters() | dict(search),
         "structures": len(found.ranking),
+        "scored_after": settings.protocol.stage_names[-1] if has_tests else None,
         "outcome": found.outcome,
         "confirmed": found.confirmed,
     }
-    show(result, f"{text}\n\n{table(header, rows)}", as_json)
+    show(result, describe_design(result), as_json)
 
 
 def _chosen(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -261,7 +259,7 @@ def _chosen(parameters: dict[str, Any]) -> dict[str, Any]:
             if source(name) == ParameterSource.DEFAULT:
                 click.echo(
                     f"Warning: the trials behind {ref} did not determine {name}. Its estimate is "
-                    f"{each['estimate']:.3g}, and {_span([each['low'], each['high']])} fit them "
+                    f"{each['estimate']:.3g}, and {span([each['low'], each['high']])} fit them "
                     f"too. Try those ends with --{name.replace('_', '-')}, or fit with --fix.",
                     err=True,
                 )
@@ -277,82 +275,6 @@ def _settings(parameters: dict[str, Any]) -> Any:
     return AgentSettings.parse(_chosen(parameters), "equivalence")
 
 
-def _span(ends: list[float] | None, digits: int = 3) -> str | None:
-    return " to ".join(f"{end:.{digits}f}" for end in ends) if ends else None
-
-
-def _describe(summary: dict[str, Any]) -> str:
-    stages = (
-        [row["stage"], row["mastered"], row["blocks"], _span(row["interval"])]
-        for row in summary["stages"]
-    )
-    parts = [summary["outcome"], table(["stage", "mastered", "blocks", "95% interval"], stages)]
-    if summary["tests"]:
-        tests = (
-            [row["stage"], row["accuracy"], _span(row["interval"])] for row in summary["tests"]
-        )
-        parts.append(table(["test", "accuracy", "95% interval"], tests))
-    if summary["mastered"]:
-        groups = {row["kind"]: row for row in summary["kinds"]}
-        groups |= {f"derived, {r['nodal_distance']}-node": r for r in summary["nodal_distances"]}
-        rows = (
-            [name, row["accuracy"], _span(row["interval"]), _span(row["agent_range"])]
-            for name, row in groups.items()
-        )
-        parts.append(table(["relations", "accuracy", "95% interval", "95% of agents"], rows))
-        names, accuracies = summary["categories"], iter(summary["relations"])
-        grid = ([name, *(next(accuracies)["accuracy"] for _ in names)] for name in names)
-        parts.append(table(["sample", *names], grid))
-    return "\n\n".join(parts)
-
-
-def _describe_fit(fit: dict[str, Any], label_of_all: str) -> str:
-    def interval(each: dict[str, Any]) -> str:
-        text = "{estimate:.3g} ({low:.3g} to {high:.3g})".format(**each)
-        return text + " ?" * (not each.get("determined", True))
-
-    people, groups = fit["participants"], {label_of_all: fit["group"]} | fit["groups"]
-    rivals = [row["method"] for row in fit["methods"][1:] if not row["ruled_out"]]
-    lines = [f"Fitted {len(people):,} participants with the {fit['method']} method.", *fit["notes"]]
-    if rivals:
-        lines.append(f"These trials cannot tell it from {' or '.join(rivals)}.")
-    if fit["undetermined"]:
-        lines.append(f"These trials cannot determine {' or '.join(fit['undetermined'])}.")
-    lines.append("In brackets are 95% intervals, and ? marks a value that is not determined.")
-    own = [name for name in fit["group"] if name in people[0]]
-    tables = {
-        ("method", "log-likelihood", "AIC behind the best"): [
-            [row["method"], row["log_likelihood"], row["behind_best"]] for row in fit["methods"]
-        ],
-        ("group", "parameter", "median", "spread"): [
-            [label, name, interval(each), each["spread"]]
-            for label, group in groups.items()
-            for name, each in group.items()
-        ],
-        ("groups", "parameter", "difference", "excludes 0"): [
-            [" - ".join(row["groups"]), row["parameter"], interval(row), "yes" * row["differs"]]
-            for row in fit["differences"]
-        ],
-        ("participant", "trials", *own): [
-            [row["participant"], row["trials"], *(interval(row[name]) for name in own)]
-            for row in people
-        ],
-    }
-    return "\n\n".join(["\n".join(lines), *(table(*each) for each in tables.items() if each[1])])
-
-
 def _show_runs(runs: list[Any], as_json: bool) -> None:
-    def row(label: str, summary: dict[str, Any]) -> list[object]:
-        blocks = (stage["blocks"] for stage in summary["stages"])
-        return [
-            label,
-            summary["mastered"],
-            summary["derived"] and summary["derived"]["accuracy"],
-            min((each["accuracy"] for each in summary["relations"]), default=None),
-            summary["iterations"],
-            " ".join(f"{count:.2f}" if count else "-" for count in blocks),
-        ]
-
-    header = ["condition", "mastered", "derived", "weakest", "iterations", "blocks in each stage"]
-    text = table(header, (row(run.label, run.summary) for run in runs))
-    show([{"condition": run.label, **run.summary} for run in runs], text, as_json)
+    summaries = [{"condition": run.label, **run.summary} for run in runs]
+    show(summaries, describe_runs(summaries), as_json)

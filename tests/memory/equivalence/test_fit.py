@@ -15,15 +15,17 @@ from tests.memory.equivalence import plain
 from trajecta.bundle.store import read_bundle
 from trajecta.errors import UserError
 from trajecta.memory import fit_equivalence, simulate_equivalence
-from trajecta.memory.equivalence import AgentSettings, simulate
+from trajecta.memory.equivalence import AgentSettings, fit_plot, load_protocol, simulate
 from trajecta.memory.equivalence.bundle import bundled_settings
-from trajecta.memory.equivalence.fitting import compare_methods, fit_group
+from trajecta.memory.equivalence.fitting import compare_methods
+from trajecta.memory.equivalence.group_fit import fit_group
 from trajecta.memory.equivalence.likelihood import Likelihood
 from trajecta.memory.equivalence.messages import ServedAgents, Trials
 from trajecta.memory.equivalence.parameters import agent_parameters
 from trajecta.memory.equivalence.recording import simulate_responses
 from trajecta.memory.equivalence.settings import METHODS
 from trajecta.memory.equivalence.summary import summarise
+from trajecta.memory.equivalence.trial_files import read_trials
 
 DERIVED = {"BA": 4, "CA": 4, "AC": 4, "AA": 1}
 EXPERIMENT = {
@@ -75,6 +77,7 @@ def test_reduced_feedback_tests_and_a_delay():
     stages = population.trials().groupby("stage", sort=False)
     assert_allclose(stages["feedback"].mean(), [1, 0, 1, 0.5, 0, 0, 0], atol=0.02)
     expected = {row["stage"]: row["accuracy"] for row in summarise(population)["tests"]}
+    assert [row["stage"] for row in summarise(population)["stages"]] == ["AB", *["AB BC"] * 3]
     assert expected["retest"] < expected["test"] - 0.1
     assert_allclose(stages["correct"].mean()[list(expected)], list(expected.values()), atol=0.02)
 
@@ -163,6 +166,14 @@ def test_a_saved_group_behaves_like_its_participants_and_holds_nothing_of_them(s
     again = simulate(AgentSettings(**bundled_settings(bundle), agents=200)).trials()
     seen = study.query("group == 'patients' and stage == 'test'")["correct"].mean()
     assert again.query("stage == 'test'")["correct"].mean() == pytest.approx(seen, abs=0.03)
+
+
+def test_the_plot_keeps_its_agents_when_a_participant_is_stuck_for_long():
+    made = simulate_responses(AgentSettings(protocol="sidman_tailby", agents=3)).table()
+    stuck = pd.concat([made[:1]] * 10_000 + [made]).drop(columns="trial")
+    responses, _ = read_trials([stuck], load_protocol("sidman_tailby"))
+    fit = fit_group(responses, "directed", {"beta_h": 0.1, "gamma": 0.001})
+    assert len(fit_plot._new_agents(fit).ids) == fit_plot.AGENTS
 
 
 def test_one_participant_is_fitted_but_not_saved(study, tmp_path):

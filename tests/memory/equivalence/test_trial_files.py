@@ -39,8 +39,12 @@ def changed(column, value, row=4):
         TABLE.assign(comparisons=TABLE["comparisons"].str.lower().str.replace(" ", ", ")),
         TABLE.assign(feedback=TABLE["feedback"].map({1: "Yes", 0: "no"})),
         TABLE.assign(stage=MADE.stages + 1),
+        TABLE.assign(correct=TABLE["correct"].map({1: "Correct", 0: "Incorrect"})),
+        TABLE.drop(columns="comparisons").assign(
+            **{f"Comparison {at + 1}": TABLE["comparisons"].str.split().str[at] for at in range(3)}
+        ),
     ],
-    ids=["written", "least", "sorted", "headers", "typed", "words", "numbered"],
+    ids=["written", "least", "sorted", "headers", "typed", "words", "numbered", "marks", "apart"],
 )
 def test_the_plain_layout(table, tmp_path):
     table.to_csv(tmp_path / "trials.csv", sep=";", index=False)
@@ -69,7 +73,27 @@ def test_a_folder_from_pymts(tmp_path):
 
 
 def test_missing_rows_are_noted():
-    assert "skip for 1 of the participants" in read_trials([TABLE.drop(4)], DEVANY)[1][0]
+    assert "skip for agent_1." in read_trials([TABLE.drop(4)], DEVANY)[1][0]
+    skipped = TABLE[(MADE.participants != 1) | (MADE.stages != 2)].drop(columns="trial")
+    assert "stage is missing for agent_2." in read_trials([skipped], DEVANY)[1][0]
+    assert not read_trials([TABLE[MADE.stages < 3]], DEVANY)[1]
+
+
+def test_a_pretest_is_not_taken_for_training():
+    pretest = TABLE[:2].assign(stage="Pretest")
+    table = pd.concat([pretest, TABLE]).drop(columns=["trial", "feedback"])
+    with pytest.raises(UserError, match=r"'Pretest'.*is not a stage of devany"):
+        read_trials([table], DEVANY)
+    stages = [{"name": "pretest", "trials_per_pair": {"AB": 1}, "test": True}]
+    protocol = DEVANY.with_test().model_dump()
+    protocol = load_protocol(protocol | {"stages": stages + protocol["stages"]})
+    responses, _ = read_trials([table], protocol)
+    assert responses.is_test[:3].tolist() == [True, True, False]
+
+
+def test_any_labels_after_the_training_are_the_test():
+    symmetry = MADE.is_test & TABLE["comparisons"].str.startswith("A")
+    assert_reads_as_made(TABLE.assign(stage=TABLE["stage"].mask(symmetry, "symmetry")))
 
 
 def test_an_empty_choice_is_no_response():
@@ -91,6 +115,8 @@ def test_an_empty_choice_is_no_response():
         (changed("stage", "A1C1"), "does not train this trial's pair"),
         (changed("feedback", "often"), "is not 1 or 0"),
         (TABLE.assign(feedback=1), "is a test in the protocol, but these trials had feedback"),
+        (TABLE.assign(feedback=TABLE["feedback"] * TABLE["correct"]), "seems to record the reward"),
+        (TABLE[MADE.is_test], "Every trial is a test"),
         (TABLE.assign(correct=1), "disagrees with the stimuli's names"),
         (TABLE.assign(group=TABLE["sample"]), "is in two groups"),
         (TABLE.drop(columns="choice"), "has no column choice"),

@@ -1,27 +1,23 @@
 """Fitted agents laid over the participants, as PNG."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from trajecta.memory.equivalence.group_fit import GroupFit
 from trajecta.memory.equivalence.plots import COLOUR, as_png, panels_of
-from trajecta.memory.equivalence.recording import simulate_responses
+from trajecta.memory.equivalence.recording import count_trials, simulate_responses
 from trajecta.memory.equivalence.relations import relations
 from trajecta.memory.equivalence.responses import MAX_CHOICES, Responses
-from trajecta.memory.equivalence.training import make_schedule
-
-if TYPE_CHECKING:
-    from trajecta.memory.equivalence.fitting import GroupFit
 
 AGENTS = 300
 MIN_SHARE_IN_BLOCK = 0.25  # of a stage's participants; later blocks are too noisy to draw
 KIND_TICKS = {"baseline": "trained", "reflexivity": "refl.", "unrelated": "none"}
 
 
-def plot_fit(fits: Mapping[str, "GroupFit"]) -> bytes:
+def plot_fit(fits: Mapping[str, GroupFit]) -> bytes:
     """A row for each group: training by block, and the tests by nodal distance.
 
     The agents are new ones that make their own choices, so a poor fit shows.
@@ -30,21 +26,29 @@ def plot_fit(fits: Mapping[str, "GroupFit"]) -> bytes:
     figure.set_figwidth(13)
     for at, (label, fit) in enumerate(fits.items()):
         people, (training, test) = fit.likelihood.responses, panels[2 * at : 2 * at + 2]
-        max_blocks = 2 * int(people.blocks.max()) + 10
-        most = len(make_schedule(people.protocol).trials) * max_blocks * people.protocol.members
-        settings = fit.settings(people.protocol, max(1, min(AGENTS, MAX_CHOICES // most)))
-        agents = simulate_responses(settings.model_copy(update={"max_blocks": max_blocks}))
-        seen, simulated = _trials(people), _trials(agents)
+        seen, simulated = _trials(people), _trials(_new_agents(fit))
         _overlay(training, people, seen[~people.is_test], simulated, "block")
         _overlay(test, people, seen[people.is_test], simulated, "distance")
         training.set_title(
             f"{label or 'Everyone'}: {len(people.ids):,} participants", parse_math=False
         )
         training.set(xlabel="Training, by stage and block", ylabel="Share correct")
-        test.set(title=f"Method: {settings.method}", xlabel="Tests, by nodal distance")
+        test.set(
+            title=f"Method: {fit.likelihood.settings.method}", xlabel="Tests, by nodal distance"
+        )
     handles, labels = panels[0].get_legend_handles_labels()
     panels[0].legend(handles[:1] + handles[-1:], labels[:1] + labels[-1:], loc="lower right")
     return as_png(figure)
+
+
+def _new_agents(fit: GroupFit) -> Responses:
+    """The trials of agents like the group: AGENTS of them, or as many as MAX_CHOICES allows."""
+    people = fit.likelihood.responses
+    settings = fit.settings(people.protocol, AGENTS)
+    settings = settings.model_copy(update={"max_blocks": 2 * int(people.blocks.max()) + 10})
+    choices = count_trials(settings).cumsum() * people.protocol.members
+    agents = max(1, int((choices <= MAX_CHOICES).sum()))
+    return simulate_responses(settings.model_copy(update={"agents": agents}))
 
 
 def _trials(responses: Responses) -> pd.DataFrame:

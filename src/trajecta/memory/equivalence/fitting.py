@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,101 +13,28 @@ from tqdm import tqdm
 from trajecta.bundle.store import make_bundle
 from trajecta.errors import UserError, first_few, unknown_name
 from trajecta.memory.equivalence.bundle import bundle_population
-from trajecta.memory.equivalence.estimation import (
-    Estimates,
-    GroupEstimates,
-    estimate_group,
-    estimate_participants,
-    group_intervals,
-)
-from trajecta.memory.equivalence.likelihood import TRAINING_PARAMETERS, Likelihood
-from trajecta.memory.equivalence.parameters import SCALES, agent_parameters
+from trajecta.memory.equivalence.group_fit import GroupFit, fit_group
+from trajecta.memory.equivalence.parameters import SCALES
 from trajecta.memory.equivalence.protocol import Protocol
 from trajecta.memory.equivalence.protocol_files import load_protocol
 from trajecta.memory.equivalence.responses import AGENT_ID, Responses
 from trajecta.memory.equivalence.settings import (
-    ENHANCED,
-    MAX_WEIGHTS,
     METHODS,
-    VARYING,
-    AgentSettings,
 )
 from trajecta.memory.equivalence.simulation import simulate
+from trajecta.memory.equivalence.trial_files import read_trials
+from trajecta.memory.equivalence.trial_tables import Source
 from trajecta.options import Name, Options
 from trajecta.threads import map_threads
-
-if TYPE_CHECKING:
-    from trajecta.memory.equivalence.trial_files import Source
 
 MAX_AIC_GAP = 10  # a method that is further behind the best is ruled out
 MAX_GROUPS = 20
 MIN_PARTICIPANTS_SAVED = 3  # a median and a spread would give away the estimates of fewer
 SAVED_AGENTS = 1000
-STARTS = {"k": 0.9, "theta": 0.9}  # the defaults of these two are at the end of their range
 
 
 class _Saving(Options):
     name: Name
-
-
-@dataclass(frozen=True, eq=False)
-class GroupFit:
-    """One method fitted to one group of participants."""
-
-    likelihood: Likelihood
-    names: list[str]  # of the parameters that were estimated
-    estimates: GroupEstimates
-
-    @property
-    def aic(self) -> float:
-        people = len(self.likelihood.responses.ids)
-        spreads = sum(name in VARYING and people > 1 for name in self.names)
-        return 2 * (len(self.names) + spreads - self.estimates.log_likelihood)
-
-    @cached_property
-    def parameters(self) -> dict[str, dict[str, Any]]:
-        """Each estimated parameter's median, 95% interval and spread between participants."""
-        given = agent_parameters(self.likelihood.settings)
-        intervals = group_intervals(self.likelihood, given, self.names, self.estimates)
-        described = _describe(self.names, intervals)
-        for name, spread in zip(self.names, self.estimates.spreads.tolist(), strict=True):
-            described[name]["spread"] = spread if name in VARYING else None
-        return described
-
-    def settings(self, protocol: Protocol, agents: int) -> AgentSettings:
-        """For simulating up to this many new participants like the group."""
-        fitted = self.parameters
-        changes = {name: each["estimate"] for name, each in fitted.items()} | {
-            "spread": {name: each["spread"] for name, each in fitted.items() if each["spread"]},
-            "protocol": protocol,
-            "agents": min(agents, MAX_WEIGHTS // len(protocol.stimuli) ** 2),
-        }
-        return AgentSettings.parse(dict(self.likelihood.settings) | changes, "fit")
-
-    def participants(self) -> list[dict[str, Any]]:
-        """Each participant's own estimates, with the shared parameters at the group's."""
-        responses, points = self.likelihood.responses, self.estimates.participants.T
-        given = agent_parameters(self.likelihood.settings)._replace(
-            **{
-                name: SCALES[name].back(x).copy()
-                for name, x in zip(self.names, points, strict=True)
-            }
-        )
-        names = [name for name in self.names if name in VARYING]
-        if names:
-            estimates, values = estimate_participants(self.likelihood, given, names)
-        else:
-            estimates, values = Estimates(*np.empty((3, *given.k.shape, 0))), self.likelihood(given)
-        return [
-            {
-                "participant": str(responses.ids[at]),
-                "group": str(responses.groups[at]) or None,
-                "trials": int(responses.starts[at + 1] - responses.starts[at]),
-                "log_likelihood": float(values[at]),
-                **_describe(names, Estimates(*(part[at] for part in estimates))),
-            }
-            for at in range(len(values))
-        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,12 +103,12 @@ class EquivalenceFit:
 
 
 def fit_equivalence(
-    trials: "Source | Sequence[Source]",
+    trials: Source | Sequence[Source],
     protocol: str | Path | Protocol | Mapping[str, Any],
     *,
     method: str | None = None,
     fix: Mapping[str, float] | None = None,
-    groups: "Source | None" = None,
+    groups: Source | None = None,
     only: str | None = None,
 ) -> EquivalenceFit:
     """Estimate the agent's parameters from participants' trials: files, folders or DataFrames.
@@ -190,8 +116,6 @@ def fit_equivalence(
     The four methods are compared, unless `method` names one. `fix` holds parameters at given
     values. `groups` is a table of `participant` and `group`, and `only` keeps one group.
     """
-    from trajecta.memory.equivalence.trial_files import read_trials
-
     protocol = load_protocol(protocol)
     sources = trials if isinstance(trials, Sequence) and not isinstance(trials, str) else [trials]
     responses, notes = read_trials(sources, protocol, groups)
@@ -244,28 +168,6 @@ def compare_methods(
     fits = map_threads(lambda method: fit_group(responses, method, fixed), methods)
     progress = tqdm(fits, "methods", len(methods), leave=False, disable=None, delay=2)
     return sorted(progress, key=lambda fit: round(fit.aic, 2))
-
-
-def fit_group(responses: Responses, method: str, fixed: Mapping[str, float]) -> GroupFit:
-    """Estimate the parameters that this method uses, apart from the `fixed` ones."""
-    used = [*TRAINING_PARAMETERS, *(("beta_t", "alpha") if method in ENHANCED else ("theta",))]
-    if not (names := [name for name in used if name not in fixed]):
-        raise UserError(f"Every parameter of the {method} method is fixed. Leave one to estimate.")
-    values = {name: value for name, value in {**STARTS, **fixed}.items() if name in used}
-    given = {"protocol": responses.protocol, "method": method, "agents": len(responses.ids)}
-    likelihood = Likelihood(responses, AgentSettings.parse(given | values, "fit"))
-    start = agent_parameters(likelihood.settings)
-    return GroupFit(likelihood, names, estimate_group(likelihood, start, names))
-
-
-def _describe(names: Sequence[str], estimates: Estimates) -> dict[str, dict[str, Any]]:
-    described = {}
-    for name, *scaled in zip(names, *estimates, strict=True):
-        scale = SCALES[name]
-        values = scale.back(np.array(scaled)).clip(scale.low, scale.high).round(8).tolist()
-        described[name] = dict(zip(Estimates._fields, values, strict=True))
-        described[name]["determined"] = bool(scaled[2] - scaled[1] <= scale.max_width)
-    return described
 
 
 def _differences(groups: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:

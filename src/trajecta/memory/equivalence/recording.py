@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trajecta.arrays import Ints
 from trajecta.errors import UserError
 from trajecta.memory.equivalence.likelihood import Likelihood
 from trajecta.memory.equivalence.parameters import agent_parameters
@@ -12,18 +13,23 @@ from trajecta.memory.equivalence.settings import AgentSettings
 from trajecta.memory.equivalence.training import LOG_COLUMNS, agent_seeds, make_schedule, train
 
 
+def count_trials(settings: AgentSettings) -> Ints:
+    """(agents,): how many trials `simulate_responses` would give for each."""
+    schedule, parameters = make_schedule(settings.protocol.with_test()), agent_parameters(settings)
+    blocks = train(schedule, parameters, agent_seeds(settings), settings.max_blocks).blocks
+    (failed,) = np.nonzero(blocks[:, -1] == 0)
+    blocks[failed, np.count_nonzero(blocks[failed], axis=1)] = settings.max_blocks
+    trials: Ints = blocks @ schedule.stages[:, 1]
+    return trials
+
+
 def simulate_responses(settings: AgentSettings, group: str = "") -> Responses:
     """The trials of the very agents that `simulate` trains, including those that fail a stage.
 
     A protocol with no test stage ends with one trial of every relation in every class.
     """
     protocol, parameters = settings.protocol.with_test(), agent_parameters(settings)
-    schedule = make_schedule(protocol)
-    training = schedule, parameters, agent_seeds(settings), settings.max_blocks
-    blocks = train(*training).blocks
-    (failed,) = np.nonzero(blocks[:, -1] == 0)
-    blocks[failed, np.count_nonzero(blocks[failed], axis=1)] = settings.max_blocks
-    starts = np.append(0, (blocks @ schedule.stages[:, 1]).cumsum())
+    starts = np.append(0, count_trials(settings).cumsum())
     shown = max(map(protocol.shown, protocol.stages))
     if starts[-1] * shown > MAX_CHOICES:
         raise UserError(
@@ -32,7 +38,7 @@ def simulate_responses(settings: AgentSettings, group: str = "") -> Responses:
         )
     unused = len(protocol.stimuli)  # sorts after every stimulus
     log = np.full((starts[-1], LOG_COLUMNS + shown), unused, np.int16)
-    train(*training, log)
+    train(make_schedule(protocol), parameters, agent_seeds(settings), settings.max_blocks, log)
 
     stages, samples, chosen, feedback = log[:, :LOG_COLUMNS].T.astype(np.int64, order="C")
     comparisons = np.sort(log[:, LOG_COLUMNS:].astype(np.int64), axis=1)

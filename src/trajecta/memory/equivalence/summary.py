@@ -1,6 +1,7 @@
 """A population's results as plain values, with intervals over agents."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,8 @@ def summarise(population: Population) -> dict[str, Any]:
     by_kind = {kind: [each for each in every if each.kind == kind] for kind in KINDS}
     derived = [each for each in every if each.kind in DERIVED]
     distances = sorted({each.nodal_distance or 0 for each in derived})
-    named = zip(protocol.stage_labels, protocol.stages, strict=True)
-    test_names = [name for name, stage in named if stage.test]
+    is_test = [bool(stage.test) for stage in protocol.stages]
+    test_names = compress(protocol.stage_labels, is_test)
     iterated = population.iterations.any()
     return {
         "parameters": population.settings.parameters(),
@@ -55,7 +56,10 @@ def summarise(population: Population) -> dict[str, Any]:
         "iterations": float(population.iterations.mean()) if iterated else None,
         "stages": [
             _stage(name, blocks[blocks > 0])
-            for name, blocks in zip(protocol.stage_names, population.blocks.T, strict=True)
+            for name, blocks, test in zip(
+                protocol.stage_names, population.blocks.T, is_test, strict=True
+            )
+            if not test
         ],
         "tests": [
             {"stage": name, "accuracy": float(right.mean()), "interval": mean_interval(right)}

@@ -17,12 +17,13 @@ from trajecta.errors import UserError
 from trajecta.memory.tournament.bundle import GRAPH, StoredMemory, describe
 from trajecta.memory.tournament.network import TournamentMemory
 from trajecta.memory.tournament.symbols import MAX_LENGTH
-from trajecta.memory.tournament.units import Unit, read_sequences, to_symbols
+from trajecta.memory.tournament.units import Unit, as_text, from_symbols, read_sequences, to_symbols
 
 NEXT = ".next"
 LOCK = ".lock"
 IGNORE = ".gitignore"
 MAX_FILE_TO_NETWORK = 16  # in bytes; a network holds less text than its own size
+MAX_QUOTED = 500
 PROBES = 200
 MAX_LOST_PROBES = 0.02
 
@@ -66,16 +67,23 @@ def remove_sequences(
         if not places:
             raise UserError("Give the sequences to remove, or a file of them with --file.")
         for where, sequence in places.items():
-            too_short = len(sequence) < network.shortest_cue
-            if too_short or network.recall([sequence], len(sequence)).status[0] == "not_found":
-                raise UserError(
-                    f"Nothing was removed: {where} is not a stored sequence. Give each one "
-                    "whole, as `memory recall` prints it."
-                )
+            _require_stored(network, unit, where, sequence)
         sequences = list(places.values())
         network.remove(sequences)
         _write(folder, network, unit, sequences)
     return {"removed": len({row.tobytes() for row in sequences}), **describe(network, unit)}
+
+
+def _require_stored(network: TournamentMemory, unit: Unit, where: str, sequence: Array) -> None:
+    advice = "Give each one whole, as `memory recall` prints it."
+    if len(sequence) >= network.shortest_cue:
+        if network.recall([sequence], len(sequence)).status[0] != "not_found":
+            return
+        around = network.recall([sequence], anywhere=True)
+        if around.status[0] == "verified":  # in quotes, which show any spaces at its ends
+            whole = as_text(from_symbols(around.matches_of(0)[0], unit))
+            advice = f"It is only part of {whole[:MAX_QUOTED]!r}. {advice}"
+    raise UserError(f"Nothing was removed: {where} is not a stored sequence. {advice}")
 
 
 def _write(folder: Path, network: TournamentMemory, unit: Unit, examples: list[Array]) -> None:
