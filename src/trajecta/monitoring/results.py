@@ -150,7 +150,7 @@ def _by_group(found: Monitored) -> Figure:
     groups = [row for own in found.groups.values() for row in own]
     drawn = sorted(range(len(groups)), key=lambda k: not groups[k].alarms)[:MAX_DRAWN]
     rows = [found.overall, *(groups[k] for k in sorted(drawn))]
-    figure, axes = panel("Onsets seen over onsets expected", "Hazard ratio", "", left=0.38)
+    figure, axes = panel("Onsets seen over onsets expected", "Hazard ratio", "", left=0.42)
     axes.axvspan(*found.at_training.ratio[1:], color=FAINT, zorder=0)
     axes.axvline(1, color=GREY, linestyle=":", linewidth=1)
     for place, row in enumerate(rows):
@@ -162,7 +162,7 @@ def _by_group(found: Monitored) -> Figure:
     step = 2 ** max(int(np.log2(reach)), 1)
     axes.set_xticks([1 / step, 1, step], [f"{1 / step:.2g}", "1", f"{step}"])
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_yticks(range(len(rows)), [shortened(row.name, 19) for row in rows])
+    axes.set_yticks(range(len(rows)), [shortened(row.name, 17) for row in rows])
     axes.grid(False)
     return figure
 

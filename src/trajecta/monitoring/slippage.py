@@ -1,6 +1,7 @@
 """Whether a model does clearly worse on new follow-up than it did in cross-validation."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy.special import ndtr, ndtri, xlogy
 
 from trajecta.arrays import Array, Floats, Ints, Mask
 from trajecta.cohort.outcomes import visit_outcomes
-from trajecta.cohort.points import CONVERSION_CLASSES, Points
+from trajecta.cohort.points import CONVERSION_CLASSES, UNLABELLED, Points
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, visits_before_onset
+from trajecta.errors import first_few
 from trajecta.features.encoder import from_npz
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.disclosure import pool_groups
@@ -73,12 +75,17 @@ class Slippage:
 
     @property
     def alarms(self) -> list[str]:
-        groups = [self.overall, *(g for own in self.by_factor.values() for g in own), *self.hidden]
-        where: dict[str, list[str]] = {}
-        for group in groups:
-            for alarm in group.alarms:
-                where.setdefault(alarm, []).append(group.name)
-        return [f"{alarm} ({'; '.join(names)})." for alarm, names in where.items()]
+        """A sentence for each finding. The table marks its own rows, so few of those are named."""
+        rows = [self.overall, *chain(*self.by_factor.values())]
+        sentences = []
+        for alarm in dict.fromkeys(chain(*(group.alarms for group in rows + self.hidden))):
+            shown, hidden = (
+                [group.name for group in groups if alarm in group.alarms]
+                for groups in (rows, self.hidden)
+            )
+            where = [first_few(shown), f"within pooled rows, {', '.join(hidden)}" * bool(hidden)]
+            sentences.append(f"{alarm} ({'; '.join(filter(None, where))}).")
+        return sentences
 
     @property
     def verdict(self) -> str:
@@ -186,13 +193,18 @@ def _split(
         return {}, {}
     group = _pooled(seen, level, factor == "year", smallest)
     sizes, expected = np.bincount(group), np.bincount(level, seen.hazard_well) / points_an_onset
-    shown = {_name(names[group == k], factor): group[level] == k for k in range(len(sizes))}
+    order = np.arange(len(sizes)) if factor == "year" else np.argsort(sizes, kind="stable")
+    shown = {_name(names[group == k], factor): group[level] == k for k in order}
     small = np.flatnonzero((sizes[group] > 1) & (expected >= smallest))
     return shown if len(shown) > 1 else {}, {str(names[k]): level == k for k in small}
 
 
 def _pooled(seen: FollowUp, level: Array, ordered: bool, smallest: int) -> Array:
-    points = Points.labelled(seen.rows, seen.person, seen.onset.astype(int), 0, CONVERSION_CLASSES)
+    # Someone who converts later does not count as a person without onset, or a group could be
+    # left with its onsets withheld, and they would follow from the total.
+    converts = np.isin(seen.person, seen.person[seen.onset])
+    label = np.select([seen.onset, converts], [1, UNLABELLED], 0)
+    points = Points.labelled(seen.rows, seen.person, label, 0, CONVERSION_CLASSES)
     return pool_groups(points, level, ordered, smallest)
 
 
