@@ -2,25 +2,28 @@
 
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.timing import print_table
 from tests.monitoring.simulations import (
-    later_visits_verdict,
+    Strangers,
+    later_visits,
     new_people_verdict,
-    recalibration_errors,
     trained,
     trial_powers,
+    years_in_study,
 )
 from tests.training.known_studies import DESIGNS, LEAVING, known_study
+from trajecta.errors import UserError
 from trajecta.monitoring.slippage import SLIPPED
 
 TRAINED_ON, COHORT = 1000, 500
 
 
-def alarms(champions=30, cohorts=4):
+def alarms(champions=25, cohorts=4):
     """Each champion has its own training cohort, so that its own error is allowed for."""
     found = defaultdict(list)
     for seed in range(champions):
@@ -35,8 +38,8 @@ def alarms(champions=30, cohorts=4):
                     found[f"{COHORT} new people, up to {years} years", ratio].append(verdict)
     for seed in range(2 * champions):
         design = list(DESIGNS.values())[seed % len(DESIGNS)]
-        for ratio, verdict in later_visits_verdict(design, TRAINED_ON, 1500 + seed).items():
-            found[f"the {TRAINED_ON} training people, after year 4", ratio].append(verdict)
+        for ratio, later in later_visits(design, TRAINED_ON, 1500 + seed).items():
+            found[f"the {TRAINED_ON} training people, after year 4", ratio].append(later.verdict)
     rows = [
         [case, f"{ratio:g}", len(own), f"{own.count(SLIPPED) / len(own):.1%}"]
         for (case, ratio), own in found.items()
@@ -44,32 +47,49 @@ def alarms(champions=30, cohorts=4):
     print_table("monitor", ["follow-up", "hazard ratio", "cohorts", "alarms"], rows)
 
 
-def recalibration(sites=20):
+def recalibration(champions=8, sites=5):
+    """The first row of each case is the error of the site's own count: the least to be expected."""
+    families = ("ensemble", "hazards")
+    bundles = [
+        trained(known_study(LEAVING, TRAINED_ON, 2100 + seed)[0], families[seed % 2])
+        for seed in range(champions)
+    ]
     rows = []
     for people, shift in ((800, 1), (50, 0)):
-        design, errors = replace(LEAVING, score_shift=shift), []
-        strangers = known_study(design, 10_000, 1999)
-        for seed in range(sites):
-            if seed % 4 == 0:
-                family = "hazards" if seed % 8 else "ensemble"
-                bundle = trained(known_study(LEAVING, TRAINED_ON, 2000 + seed)[0], family)
-            site = known_study(design, people, 3000 + seed)[0]
-            errors.append(recalibration_errors(bundle, site, *strangers))
+        design, errors, counts = replace(LEAVING, score_shift=shift), [], []
+        strangers = Strangers.of(design, 60_000, 1999)
+        for seed in range(champions * sites):
+            site = known_study(design, people, 7000 + seed)[0]
+            counts.append(onsets_a_year(site))
+            with suppress(UserError):  # a site with under 3 onsets keeps the original
+                errors.append(strangers.errors(bundles[seed % champions], site))
         off, brier = np.moveaxis(errors, 0, -1)
+        counted = np.array(counts) / onsets_a_year(strangers.cohort) - 1
+        found = {
+            "its own onsets a year": (counted, "", ""),
+            "original": (off[0], f"{brier[0].mean():.4f}", ""),
+            "recalibrated": (off[1], f"{brier[1].mean():.4f}", f"{np.diff(brier.T).max():+.4f}"),
+        }
         rows += [
             [
                 f"{people} people, tests {shift} SD higher",
                 name,
-                f"{off[k].mean():+.1%}",
-                f"{np.abs(off[k]).mean():.1%}",
-                f"{(np.abs(off[k]) <= 0.1).sum()} of {sites}",
-                f"{brier[k].mean():.4f}",
-                f"{(brier[k] - brier[0]).max():+.4f}",
+                f"{own.mean():+.1%}",
+                f"{own.std(ddof=1):.1%}",
+                f"{(np.abs(own) <= 0.1).sum()} of {len(own)}",
+                *scores,
             ]
-            for k, name in enumerate(("before", "after"))
+            for name, (own, *scores) in found.items()
         ]
-    header = ["site", "", "mean risk off by", "absolute", "within 10%", "Brier", "worst change"]
+    header = ["site", "", "off the truth by", "SD", "within 10%", "Brier", "worst change"]
     print_table("recalibrate", header, rows)
+
+
+def onsets_a_year(cohort):
+    """Diagnoses over the years until diagnosis or the last visit, with no model."""
+    people = cohort.visits.assign(years=years_in_study(cohort), ill=cohort.stage > 0)
+    before = people[people.groupby("subject")["ill"].cumsum() <= 1].groupby("subject").last()
+    return before["ill"].sum() / before["years"].sum()
 
 
 def trials(champions=5, people=3000):

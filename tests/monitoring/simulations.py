@@ -1,13 +1,14 @@
 """Monitoring, recalibrating and planning on known studies, for the tests and the benchmark."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from tests.training.fitting import train
 from tests.training.known_studies import converted, known_study
+from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, prediction_points
 from trajecta.inference.risk import RiskModel
 from trajecta.monitoring.slippage import Seen, check_slippage
@@ -17,6 +18,7 @@ from trajecta.training.study import SplitSettings, Study
 
 DROPOUT = 0.04  # a year, in every known study
 THRESHOLDS = (0, 0.15, 0.3)
+SCORED_VISITS = 15_000
 
 
 def trained(cohort, family="ensemble", task=None):
@@ -67,21 +69,32 @@ def later_visits(design, people, seed, ratios=(1, 1.5), years=4.5):
     return found
 
 
-def later_visits_verdict(design, people, seed):
-    return {ratio: own.verdict for ratio, own in later_visits(design, people, seed).items()}
+@dataclass(frozen=True)
+class Strangers:
+    """Other people of a site, at a sample of their visits, with their true outcomes."""
 
+    cohort: Cohort
+    rows: np.ndarray
+    converted: np.ndarray
+    true_risk: float  # over all their visits, so that the sample adds little error
 
-def recalibration_errors(bundle, site, strangers, onsets):
-    """On other people of the site, before and after: the mean risk's relative error, and Brier."""
-    points = prediction_points(strangers, Task())
-    (truth,) = converted(strangers, points, onsets, [3]).T
-    risks = np.array(
-        [
-            RiskModel(own).probabilities(strangers.histories, points.rows)[:, 1]
-            for own in (bundle, recalibrate(bundle, site).bundle)
-        ]
-    )
-    return risks.mean(axis=1) / truth.mean() - 1, ((risks - truth) ** 2).mean(axis=1)
+    @classmethod
+    def of(cls, design, people, seed):
+        cohort, onsets = known_study(design, people, seed)
+        points = prediction_points(cohort, Task())
+        (truth,) = converted(cohort, points, onsets, [3]).T
+        every = len(truth) // SCORED_VISITS + 1
+        return cls(cohort, points.rows[::every], truth[::every], truth.mean())
+
+    def errors(self, bundle, site):
+        """Before and after recalibrating: the mean risk's relative error, and the Brier score."""
+        risks = np.array(
+            [
+                RiskModel(own).probabilities(self.cohort.histories, self.rows)[:, 1]
+                for own in (bundle, recalibrate(bundle, site).bundle)
+            ]
+        )
+        return risks.mean(axis=1) / self.true_risk - 1, ((risks - self.converted) ** 2).mean(axis=1)
 
 
 def trial_powers(bundles, design, years, effect, power, pool, trials):

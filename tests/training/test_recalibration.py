@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.monitoring.simulations import recalibration_errors, until
+from tests.monitoring.simulations import Strangers, until
 from tests.training.fitting import train
 from tests.training.known_studies import LEAVING, known_study
 from trajecta.cohort.tasks import Task
 from trajecta.errors import UserError
 from trajecta.inference.risk import INTERVALS, RiskModel
+from trajecta.models.risk_curves.adjustment import bin_weights
 from trajecta.training.blending import _merged
 from trajecta.training.calibration import calibrated
 from trajecta.training.recalibration import (
@@ -41,24 +42,33 @@ def site():
     return known_study(SITE, 800, seed=22)[0]
 
 
-@pytest.fixture(scope="module")
-def strangers():
-    return known_study(SITE, 4000, seed=23)
-
-
-@pytest.mark.parametrize("family", ["ensemble", "hazards", "blend"])
-def test_800_people_put_a_site_with_higher_scores_right(bundles, site, strangers, family):
-    off, brier = recalibration_errors(bundles[family], site, *strangers)
-    assert off[0] < -0.3
-    assert abs(off[1]) < 0.1
-    assert brier[1] < brier[0]
+def test_800_people_put_a_site_with_higher_scores_right(bundles):
+    """One site's 110 or so onsets leave an error of 8%, so the limits are for several sites."""
+    strangers = Strangers.of(SITE, 10_000, seed=23)
+    errors = [
+        strangers.errors(bundle, known_study(SITE, 800, seed)[0])
+        for seed, bundle in enumerate(2 * list(bundles.values()), start=22)
+    ]
+    (off_before, off_after), (brier_before, brier_after) = np.moveaxis(errors, 0, -1)
+    assert off_before.max() < -0.3
+    assert np.abs(off_after).mean() < 0.1
+    assert (brier_after < brier_before).all()
 
 
 def test_50_people_of_an_unchanged_site_do_no_harm(bundles):
-    others = known_study(HOME, 3000, seed=24)
+    others = Strangers.of(HOME, 3000, seed=24)
     sites = (known_study(HOME, 50, seed)[0] for seed in range(30, 34))
-    briers = [recalibration_errors(bundles["ensemble"], own, *others)[1] for own in sites]
+    briers = [others.errors(bundles["ensemble"], own)[1] for own in sites]
     assert np.diff(briers).mean() < 0.0005
+
+
+def test_events_weigh_no_more_than_the_people_who_had_one():
+    edges, person = np.array([0, 1, 3, 10.0]), np.arange(50).repeat(4)
+    events = np.tile([1.0, 0, 0], (200, 1))  # every point sees its person's onset
+    for seen, people in ((person >= 0, 50), (person < 10, 10)):
+        weights = bin_weights(events, person, seen, edges, horizon=3)
+        assert (events @ weights).sum() == pytest.approx(people)
+    assert bin_weights(events * 1e-17, person, person < 0, edges, horizon=3).max() <= 1
 
 
 @pytest.mark.parametrize("family", ["ensemble", "hazards"])

@@ -15,7 +15,7 @@ from trajecta.inference.risk import HEAD, HEAD_GRAPH, INTERVALS, RiskModel
 from trajecta.metrics.performance import Predictions
 from trajecta.metrics.resampling import count_people, sample_people
 from trajecta.metrics.scores import score_predictions
-from trajecta.models.risk_curves.adjustment import fit_adjustment
+from trajecta.models.risk_curves.adjustment import bin_weights, fit_adjustment
 from trajecta.models.risk_curves.curves import DEATH_WELL, ONSET, at_horizon
 from trajecta.models.risk_curves.hazard_model import HazardModel, hazards_from, head_inputs
 from trajecta.training.calibration import MAX_PEOPLE, curve_files, head_files
@@ -64,9 +64,9 @@ def recalibrate(bundle: Bundle, site: Cohort) -> Recalibrated:
         events, exposure = completion.take(which).expected(cuts)
         change, differs = np.zeros((1 + inputs.shape[1], *before.shape[1:])), {}
         for k, happened in seen.items():
-            people = count_people(points.person[which][happened[which]])
-            weight = (people + 1) / (events[:, k].sum() + 1)
-            counts = weight * events[:, k], weight * exposure[:, k]
+            person = points.person[which]
+            weights = bin_weights(events[:, k], person, happened[which], edges, task.horizon_years)
+            counts = weights * events[:, k], weights * exposure[:, k]
             change[:, k], differs[k] = fit_adjustment(
                 inputs[which], before[which, k], *counts, edges
             )
