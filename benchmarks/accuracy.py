@@ -6,12 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import print_table
-from tests.metrics.kaplan_meier import weighted_scores
-from tests.real_cohorts import LANDMARK_YEARS, pbcseq
-from tests.training.fitting import train
-from trajecta.cohort.table import Cohort
-from trajecta.cohort.tasks import Task, prediction_points
-from trajecta.inference.risk import RiskModel
+from tests.real_cohorts import LANDMARK_YEARS, PBC_YEARS, at_the_landmark
+from trajecta.cohort.tasks import Task
 from trajecta.reading import read_file
 from trajecta.training.cross_validation import train_candidates
 from trajecta.training.leaderboard import SelectionSettings, rank
@@ -42,35 +38,17 @@ def paquid(folder):
     print_table("PAQUID, dementia within 5 years", ["model", *figures], rows)
 
 
-def pbc_at_the_landmark():
-    """From one model for all the years, scored as pencal is, with Kaplan-Meier weights."""
-    cohort, years, rows = Cohort(pbcseq(with_landmark=True), "pbcseq"), np.arange(3, 8), []
-    points = prediction_points(cohort, Task())
-    points = points.take(cohort.labels("site")[points.rows] == "landmark")
-    for family in ("last_visit", "ensemble"):
-        repeats = []
-        for repeat in range(EVERYONE.repeats):
-            fold = np.random.default_rng(repeat).permutation(len(cohort.offsets) - 1) % 5
-            risks = np.empty((len(points), len(years)))
-            for k in range(5):
-                seen = cohort.visits[fold[cohort.histories.person] != k].reset_index(drop=True)
-                study = Study(
-                    "death", Task(), Cohort(seen, ""), SplitSettings(test_fraction=0, folds=3)
-                )
-                model, held = RiskModel(train(study, family).bundle), fold[points.person] == k
-                risks[held] = model.risks(
-                    cohort.histories, points.rows[held], years - LANDMARK_YEARS
-                )
-            pairs = zip(risks.T, years - LANDMARK_YEARS, strict=True)
-            repeats.append([weighted_scores(own, points.outcomes, ahead) for own, ahead in pairs])
-        rows.append(
-            [family, *(f"{auc:.3f} / {brier:.3f}" for auc, brier in np.mean(repeats, axis=0))]
-        )
-    title = f"pbcseq, death, {len(points)} people at risk at year {LANDMARK_YEARS}"
-    print_table(title, ["AUC / Brier", *(f"year {year}" for year in years)], rows)
+def pbc():
+    rows = [
+        [family, *(f"{auc:.3f} / {brier:.3f}" for auc, brier in np.mean(repeats, axis=0))]
+        for family in ("last_visit", "ensemble")
+        for repeats in [[at_the_landmark(family, seed) for seed in range(EVERYONE.repeats)]]
+    ]
+    title = f"pbcseq, death, among those at risk at year {LANDMARK_YEARS}"
+    print_table(title, ["AUC / Brier", *(f"year {year}" for year in PBC_YEARS)], rows)
 
 
 if __name__ == "__main__":
     if reference := os.environ.get("TRAJECTA_REFERENCE_DATA"):
         paquid(Path(reference))
-    pbc_at_the_landmark()
+    pbc()

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.real_cohorts import PAQUID_YEARS, in_the_peers_folds, pbcseq
+from tests.real_cohorts import PAQUID_YEARS, at_the_landmark, in_the_peers_folds, pbcseq
 from tests.training.fitting import train
 from trajecta.cohort.tasks import Task
 from trajecta.cohort.writing import write_csv
@@ -42,3 +42,9 @@ def test_pbcseq(tmp_path):
     scores = cross_validated(tmp_path / "pbc.csv", horizon=3, folds=3)
     assert scores["auc"] >= 0.87
     assert scores["mean_risk"] == pytest.approx(scores["observed_risk"], abs=0.03)
+
+
+def test_one_ensemble_is_level_with_pencal_on_pbcseq_and_has_lower_brier_scores():
+    auc, brier = np.transpose(at_the_landmark("ensemble", seed=0))
+    assert (auc > np.array([0.938, 0.920, 0.913, 0.889, 0.871]) - 0.025).all()
+    assert (brier < [0.072, 0.098, 0.118, 0.132, 0.144]).all()
