@@ -62,6 +62,20 @@ def test_a_cumulative_export_corrects_and_says_what_it_changed(tmp_path):
     assert changes.changed_values == {"mmse": 2, "event_age": 1, "followup_age": 1}
 
 
+def test_a_corrected_birth_year_leaves_no_visit_at_its_old_age(tmp_path):
+    first = study(0)
+    later = first.assign(age=first["age"] - 10 * (first["id"] == 3))
+    merged = read(tmp_path, first, later)
+    pd.testing.assert_frame_equal(plain(merged.visits), plain(read(tmp_path, later).visits))
+
+
+def test_a_column_that_an_export_renames_is_named(tmp_path):
+    first = study(0)
+    tables = [first[first["visit"] < 3], first.rename(columns={"mmse": "mmse_total"})]
+    (merged,) = read_studies(sources(tmp_path, tables, "aa"), tmp_path)
+    assert (merged.changes.new_columns, merged.changes.absent_columns) == (["mmse_total"], ["mmse"])
+
+
 def test_an_increment_that_corrects_a_baseline_removes_nothing(tmp_path):
     whole = study(0)
     later = whole[whole["visit"].isin([0, 3])].assign(mmse=20)

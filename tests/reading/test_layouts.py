@@ -64,15 +64,15 @@ def redcap(table, repeating):
     return as_csv(rows.assign(tests_complete=rows.index % 3))
 
 
-def uk_biobank(table, ending):
+def uk_biobank(table, ending, start=""):
     fields = {"age": 21003, "diagnosis": 1, "mmse": 2, "fluency": 3}
-    spread = wide(table, lambda name, wave: ending.format(fields[name], (0, 2, 3)[wave]))
+    spread = wide(table, lambda name, wave: start + ending.format(fields[name], (0, 2, 3)[wave]))
     age, dx, mmse, fluency = (ending.split("{}")[0] + str(field) for field in fields.values())
     mapping = f"""
     columns: {{subject: eid, age: "{age}", diagnosis: "{dx}", sex: sex, education: education}}
     measures: {{mmse: "{mmse}", fluency: "{fluency}"}}
     """
-    return as_csv(spread.rename(columns={"subject": "eid"})), mapping
+    return as_csv(spread.rename(columns={"subject": f"{start}eid"})), mapping
 
 
 def merged_cells(table):
@@ -111,7 +111,7 @@ def statistical(table, folder, kind):
         )
     elif kind == "dta":
         coded["mmse"] = coded["mmse"].fillna(98).astype(int)
-        labels["mmse"] = {98: "Refused"}
+        labels |= {"mmse": {98: "98. Refused"}, "sex": {1: "1.male", 2: "2. female"}}
         pyreadstat.write_dta(coded, path, variable_value_labels=labels)
     else:
         pyreadstat.write_xport(coded.assign(sex=table["sex"], diagnosis=table["diagnosis"]), path)
@@ -147,7 +147,38 @@ def baseline_age_and_months(table):
     return as_csv(spread.drop(columns="months").assign(age=first.drop_duplicates().to_numpy()))
 
 
+def two_header_rows(table):
+    spread = wide(table, "{}|Visit {}".format)
+    spread = spread[sorted(spread, key=lambda name: name.partition("|")[2])]
+    names, _, groups = zip(*(name.partition("|") for name in spread), strict=True)
+    above = pd.Series(groups).mask(pd.Series(groups).duplicated(), "")
+    return f"{','.join(above)}\n".encode() + as_csv(spread, header=names)
+
+
+def beside_a_hidden_sheet(table):
+    with pd.ExcelWriter(saved := io.BytesIO()) as book:
+        table.to_excel(book, sheet_name="Visits", index=False)
+        table.assign(subject="gone").to_excel(book, sheet_name="Excluded", index=False)
+        book.sheets["Excluded"].sheet_state = "hidden"
+    return saved.getvalue()
+
+
+def one_row_a_test(table):
+    rows = table.melt([*PERSONAL, "age", "diagnosis"], ["mmse", "fluency"], "test", "value")
+    entries = (f"{name}: {{from: value, where: {{test: [{name}]}}}}" for name in REPEATED[2:])
+    return as_csv(rows), f"measures: {{{', '.join(entries)}}}"
+
+
 LAYOUTS = {
+    "an unfamiliar wave first": lambda t, _: as_csv(wide(t, lambda n, w: f"r{10**w}{n}")),
+    "REDCap's events, spread": lambda table, _: as_csv(wide(table, "year_{1}_arm_1.{0}".format)),
+    "age at a wave": lambda t, _: as_csv(wide(t, lambda n, w: f"{n}{'_at' * (n == 'age')}_v{w}")),
+    "two header rows": lambda table, _: two_header_rows(table),
+    "a hidden sheet": lambda table, _: beside_a_hidden_sheet(table),
+    "exports end to end": lambda table, _: as_csv(table[:4]) + as_csv(table[4:]),
+    "one row a test": lambda table, _: one_row_a_test(table),
+    "UK Biobank in R": lambda table, _: uk_biobank(table, "{}.{}.0", "f."),
+    "UK Biobank in Stata": lambda table, _: uk_biobank(table, "{}_{}_0", "n_"),
     "a DataFrame": lambda table, _: table.sample(frac=1, random_state=0),
     "a DataFrame's index": lambda table, _: table.set_index(["subject", "age"]),
     "a wide DataFrame": lambda table, _: wide(table, "{}.w{}".format),
@@ -196,6 +227,16 @@ def test_the_cohort_reads_back(tmp_path, layout):
         ("id,age,mmse,age_b,mmse_b\na,70,29,72,25", "age_b, mmse_b look like visits"),
         ("id,age,mmse_pre,mmse_post\na,70,29,25", "mmse_post look like visits"),
         ("id,age,visit,mmse\na,70,1,29\na,70,2,29", "their visits would be merged"),
+        ("id,age_w1,age_w2,mmse_1,mmse_2\na,70,71,29,27", "mmse_1, mmse_2 look like visits"),
+        ("id,age_bl,followup_months,mmse\na,70,0,29\na,70,12,25", "`years` or `months`"),
+        ("id,dob,followup_date,mmse\na,1940,2010-01-01,29", "`years` or `months`"),
+        ("id,age,date\na,70,2010-01-01\na,61,2011-01-01", "ages and dates disagree"),
+        ("id,age,hippocampus\na,70,7000\na,71,6.9", "mix units"),
+        ("id,age,test,score\na,70,x,9\na,71,y,2\nb,70,x,8\nb,71,y,1", "where: {test: [MMSE]}"),
+        (
+            "id,dob,visit_date,mmse_date,mmse\na,1940,2010-01-01,,\na,,,2010-01-02,29",
+            "{from: [visit_date, mmse_date]}",
+        ),
         ("id,age,event_age\na,70,4.5", "`event_years`"),
         ("id,age\n1.23457E+11,70", "a spreadsheet has rounded"),
         ("id,age,grip\na,0,30\na,1.5,28", "ages under 18"),
@@ -277,3 +318,58 @@ def test_rows_are_filtered_and_counted(tmp_path):
     assert_table(describe_source(text, str(mapping)).cohort, "subject,age,grip\na,70,30\na,72,28")
     write(mapping, "exclude_rows: {quality: failed}")
     assert "no column quality" in str(problems(text, str(mapping))[0])
+
+
+def test_a_wave_may_stand_inside_a_name():
+    cohort = read_file(b"id,age_w1,age_w2,ravlt_w1_total,ravlt_w2_total\na,70,71,40,35")
+    assert_table(cohort, "subject,age,ravlt_total\na,70,40\na,71,35")
+
+
+def test_a_table_of_follow_ups_without_times_is_not_dropped(tmp_path):
+    write(tmp_path / "baseline.csv", "id,age,mmse\na,70,29")
+    write(tmp_path / "later.csv", "id,mmse\na,25")
+    (problem,) = problems(tmp_path)
+    assert problem.file.endswith("later.csv")
+    assert "has no age" in problem.message
+
+
+def test_ids_that_two_sites_share_are_refused_until_joined_with_the_site():
+    rows = (
+        f"{n},{site},{age},{sex}"
+        for n in range(3)
+        for site, age, sex in [("x", 70, "F"), ("y", 75, "M")]
+    )
+    text = "\n".join(["id,site,age,sex", *rows]).encode()
+    assert "two sexes for 3 of its 3 ids" in str(problems(text)[0])
+    cohort = read_file(text, {"columns": {"subject": {"from": ["site", "id"], "combine": "join"}}})
+    assert cohort.visits["subject"].nunique() == 6
+    assert cohort.labels("site").tolist() == [*"xxxyyy"]
+
+
+def test_a_row_for_a_death_is_read_as_its_refusal_advises():
+    columns = {
+        "diagnosis": {"from": "dx", "labels": {"Dead": None}},
+        "death_age": {"from": "age", "where": {"dx": ["Dead"]}},
+    }
+    cohort = read_file(b"id,age,dx\na,70,CN\na,72,Dead", {"columns": columns})
+    assert_table(cohort, "subject,age,diagnosis,death_age\na,70,CN,72\na,72,,72")
+
+
+def test_none_is_a_stage_or_a_category_but_no_number_or_id():
+    text = b"id,age,dx,alcohol,mmse\na,70,None,None,None\na,71,Mild,Daily,25"
+    visits = read_file(text, stages=["None", "Mild"], covariates=["alcohol"]).visits
+    assert visits.loc[0, ["diagnosis", "alcohol"]].tolist() == ["None", "None"]
+    assert visits["mmse"].isna().tolist() == [True, False]
+    assert "has no id" in str(problems(b"id,age\na,70\nNone,71")[0])
+
+
+def test_a_genotype_gives_apoe4_and_a_volume_of_zero_is_a_failed_scan():
+    text = b"id,age,APOE,hippocampus,wmh_volume\na,70,e3/e4,0,0\nb,70,44,6000,3\nc,70,2/3,7000,0"
+    expected = "subject,age,apoe4,hippocampus,wmh_volume\na,70,1,,0\nb,70,2,6000,3\nc,70,0,7000,0"
+    assert_table(read_file(text), expected)
+
+
+def test_uk_biobanks_month_of_birth_gives_exact_ages():
+    header = "eid,p34,p52,p21003_i0,p53_i0".replace("p", "participant.p")
+    cohort = read_file(f"participant.{header}\n1,1940,2,68,2008-11-15".encode())
+    np.testing.assert_allclose(cohort.numbers("age"), [68.75], atol=0.01)

@@ -102,7 +102,7 @@ def test_a_scan_joins_the_next_visit_in_the_window_and_never_an_earlier_one(
 ):
     folder, start = tmp_path_factory.getbasetemp(), date(2010, 1, 1)
     visits = "".join(f"a,{start + timedelta(day)},1940-01-01,{day}\n" for day in visit_days)
-    scans = "".join(f"a,{start + timedelta(day)},{day}\n" for day in scan_days)
+    scans = "".join(f"a,{start + timedelta(day)},{6000 + day}\n" for day in scan_days)
     write(folder / "visits.csv", f"id,date,dob,seen\n{visits}")
     write(folder / "scans.csv", f"id,scan_date,hippocampus\n{scans}")
     source = Source(
@@ -122,7 +122,7 @@ def test_a_scan_joins_the_next_visit_in_the_window_and_never_an_earlier_one(
             expected[max(near)] = visit
     rows = cohort.visits.dropna(subset="hippocampus")
     days = np.round(rows["age"] * 365.25 - (start - date(1940, 1, 1)).days)
-    assert dict(zip(rows["hippocampus"], days, strict=True)) == expected
+    assert dict(zip(rows["hippocampus"] - 6000, days, strict=True)) == expected
 
 
 def test_stats_files_in_a_subjects_folder(tmp_path):

@@ -46,6 +46,7 @@ def _describe(summary: dict[str, Any]) -> str:
         "People not in this export, who stay in the study": summary["absent_people"],
         "Columns with changed values": changed,
         "New columns": summary["new_columns"],
+        "Columns not in this export, which are empty at its new visits": summary["absent_columns"],
     }
     lines += [
         f"{what} ({len(each):,}): {first_few(each, 10)}" for what, each in lists.items() if each

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from trajecta.cli.destinations import OUTPUT_FILE
-from trajecta.cli.inputs import EXISTING, candidates_advice, column_options, reading_options
+from trajecta.cli.inputs import EXISTING, column_options, describe_columns, reading_options
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import first_few
 
@@ -54,9 +54,11 @@ def _text(summary: dict[str, Any]) -> str:
     simulated = " The data is simulated." * summary["simulated"]
     snps = f", {summary['snps']:,} SNPs" * bool(summary["snps"])
     roles = ", ".join(f"{role} from {header}" for role, header in summary["columns"].items())
+    tables = f"Tables: {first_few(summary['tables'], 30)}.\n" * (len(summary["tables"]) > 1)
     parts = [
         f"No problems. Format {summary['format']}: {summary['people']:,} people, "
-        f"{summary['visits']:,} visits{snps}.{simulated}\n" + fill(f"Columns: {roles}.", 100),
+        f"{summary['visits']:,} visits{snps}.{simulated}\n{tables}"
+        + fill(f"Columns: {roles}.", 100),
         _flow("Flow", summary["flow"]),
     ]
     for name, task in summary["tasks"].items():
@@ -66,17 +68,11 @@ def _text(summary: dict[str, Any]) -> str:
         (name, f"{each['missing']:.1%}", f"{each['people']:,}", each["min"], each["max"])
         for name, each in summary["measures"].items()
     )
-    parts.append(table(("Measure", "Missing", "People", "Min", "Max"), rows))
-    if summary["covariates"]:
-        parts.append(fill(f"Covariates: {', '.join(summary['covariates'])}", 100))
-    left: dict[str, list[str]] = {}
-    for header, why in summary["left_out"].items():
-        left.setdefault(why, []).append(header)
-    for why, headers in left.items():
-        parts.append(fill(f"Left out ({why}): {first_few(headers, 30)}", 100))
-    if summary["candidate_covariates"]:
-        parts.append(fill(candidates_advice(summary["candidate_covariates"]), 100))
-    return "\n\n".join(parts)
+    if summary["measures"]:
+        parts.append(table(("Measure", "Missing", "People", "Min", "Max"), rows))
+    elif not summary["covariates"]:
+        parts.append("No column is a measure, so there is nothing to train on yet.")
+    return "\n\n".join([*parts, *describe_columns(summary)])
 
 
 def _flow(title: str, steps: list[dict[str, Any]]) -> str:

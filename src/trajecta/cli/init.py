@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from trajecta.cli.inputs import EXISTING, candidates_advice, column_options, reading_options
+from trajecta.cli.inputs import EXISTING, column_options, describe_columns, reading_options
 from trajecta.cli.output import json_option, show
 
 
@@ -39,14 +39,11 @@ def init(
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    candidates = summary["candidate_covariates"]
     lines = [
         f"Made {summary['workspace']}: {summary['people']:,} people, {summary['visits']:,} visits "
         f"({summary['format']}).",
         f"Measures ({len(summary['measures'])}): {shorten(', '.join(summary['measures']), 400)}",
-        *[f"Covariates: {', '.join(summary['covariates'])}"] * bool(summary["covariates"]),
-        *(f"Left out {column}: {why}" for column, why in summary["left_out"].items()),
-        *[candidates_advice(candidates)] * bool(candidates),
+        *describe_columns(summary),
         *(f"Task {name}: within {years:g} years" for name, years in summary["tasks"].items()),
         f"Next: cd {summary['workspace']} && trajecta run",
     ]

@@ -1,8 +1,9 @@
 """Arguments shared by the commands that read a visits file or use a risk model."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -77,17 +78,25 @@ def column_options(command: Callable[..., None]) -> Callable[..., None]:
     return choosing
 
 
-def candidates_advice(candidates: Sequence[str]) -> str:
-    return (
-        f"Could be covariates: {first_few(candidates, 30)}. Take one with --covariate NAME, if it "
-        "was known at the visit and is not the outcome under another name."
-    )
+def describe_columns(summary: dict[str, Any]) -> list[str]:
+    """Paragraphs on a study's covariates, the columns left out, and those that could be used."""
+    lines = [f"Covariates: {', '.join(summary['covariates'])}"] * bool(summary["covariates"])
+    left: dict[str, list[str]] = {}
+    for header, why in summary["left_out"].items():
+        left.setdefault(why, []).append(header)
+    lines += [f"Left out ({why}): {first_few(headers, 30)}" for why, headers in left.items()]
+    if candidates := summary["candidate_covariates"]:
+        lines.append(
+            f"Could be covariates: {first_few(candidates, 30)}. Take one with --covariate NAME, if "
+            "it was known at the visit and is not the outcome under another name."
+        )
+    return [fill(line, 100) for line in lines]
 
 
 def name_ignored(headers: Collection[str]) -> None:
     """Say on stderr which columns played no part, so that a misspelt one is noticed."""
     if headers:
-        click.echo(f"Ignored columns: {first_few(list(headers), 30)}.", err=True)
+        click.echo(f"Ignored columns: {first_few(list(headers), 8)}.", err=True)
 
 
 def model_and_file(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,8 +10,11 @@ _SPELLINGS = {
     "sex": {"female": "F", "woman": "F", "male": "M", "man": "M"},
     "diagnosis": {
         **dict.fromkeys(("cn", "nl", "nc", "hc", "normal", "cognitivelynormal", "smc"), "CN"),
+        **dict.fromkeys(("cu", "cognitivelyunimpaired", "normalcognition"), "CN"),
         **dict.fromkeys(("mci", "emci", "lmci", "mildcognitiveimpairment"), "MCI"),
-        **dict.fromkeys(("dementia", "demented", "ad"), "Dementia"),
+        **dict.fromkeys(
+            ("dementia", "demented", "ad", "addementia", "alzheimersdisease"), "Dementia"
+        ),
     },
 }
 _UNKNOWN = ("unknown", "missing", "notrecorded")

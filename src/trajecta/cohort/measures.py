@@ -27,8 +27,11 @@ _VOLUMES = frozenset(
 _VOLUME_ENDINGS = ("_volume", "_vol")
 _SURFACE_ENDINGS = ("_thickness", "_area")
 _HEAD_SIZES = ("icv", "nwbv")
+MAY_BE_ZERO = re.compile(r"5th_ventricle|hypointensities|vessel|optic_chiasm|^csf$")
 
 _UNIT = re.compile(r"\s*[(\[](mm[23]?|cm3|ml|years|yrs)[)\]]\s*$")
+# What R, Stata and the Research Analysis Platform put before UK Biobank's field numbers.
+_FIELD_PREFIX = re.compile(r"^(f\.|t?s_|n_|x|participant\.)(?=eid$|\d+[._]\d[._]\d+$|p\d+(_i|$))")
 
 POSSIBLE_AGES = (0.0, 125.0)
 _RANGES = {
@@ -72,6 +75,7 @@ _KNOWN_NAMES = {name_key(name): name for name in (*_VOLUMES, *_RANGES, *_HEAD_SI
 def canonical_name(header: str) -> str:
     """A header in snake case, less a unit in brackets. Its letter case never matters."""
     text = _UNIT.sub("", unicodedata.normalize("NFKC", header).casefold())
+    text = _FIELD_PREFIX.sub("", text)
     return _KNOWN_NAMES.get(name_key(text)) or re.sub(r"[\W_]+", "_", text).strip("_")
 
 
@@ -88,6 +92,12 @@ def is_volume(name: str) -> bool:
 def is_imaging(name: str) -> bool:
     """Whether the measure comes from a scan, and so may shift with the scanner."""
     return is_volume(name) or name in _HEAD_SIZES or name.endswith(_SURFACE_ENDINGS)
+
+
+def is_never_zero(name: str) -> bool:
+    """Whether every head has some of it, so that 0 stands for a failed scan."""
+    is_structure = name in _VOLUMES or name in _HEAD_SIZES or name.endswith("_thickness")
+    return is_structure and not MAY_BE_ZERO.search(name)
 
 
 def possible_range(name: str) -> tuple[float, float] | None:

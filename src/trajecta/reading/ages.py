@@ -48,11 +48,23 @@ def _add_date(frame: pd.DataFrame) -> None:
     """From a calendar year and perhaps a month and a day. What is not given is the middle."""
     year, month, day = (column(frame, part) for part in DATE_PARTS)
     day = day.fillna(15).where(month.notna(), 1)
-    parts = pd.DataFrame({"year": year, "month": month.fillna(7), "day": day})
-    dates = pd.to_datetime(parts.fillna(0).clip(0, 9999), errors="coerce")
-    frame["date"] = (dates - pd.Timestamp(0)).dt.days.astype(float) + EPOCH
+    frame["date"] = _day_numbers(year, month.fillna(7), day)
     for part in frame.columns.intersection([*DATE_PARTS]):
         del frame[part]
+
+
+def add_birth_month(frame: pd.DataFrame) -> None:
+    """Move a birth date, of which only the year was given, to the middle of its month."""
+    month = frame.pop("birth_month") if "birth_month" in frame else None
+    if month is not None and "birth_date" in frame:
+        years = pd.to_datetime(frame["birth_date"] - EPOCH, unit="D").dt.year
+        frame["birth_date"] = _day_numbers(years, month, 15).fillna(frame["birth_date"])
+
+
+def _day_numbers(year: pd.Series, month: pd.Series, day: pd.Series | int) -> pd.Series:
+    parts = pd.DataFrame({"year": year, "month": month, "day": day})
+    dates = pd.to_datetime(parts.fillna(0).clip(0, 9999), errors="coerce")
+    return (dates - pd.Timestamp(0)).dt.days.astype(float) + EPOCH
 
 
 def stated_ages(frame: pd.DataFrame) -> pd.Series:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from trajecta.arrays import Array, Floats, Ints, Mask
 from trajecta.cohort.labels import label_key
+from trajecta.cohort.measures import is_never_zero
 from trajecta.cohort.writing import FORMULA_START
 from trajecta.reading.dates import (
     EPOCH,
@@ -27,13 +28,14 @@ from trajecta.reading.dates import (
     orders_shown,
     read_day,
 )
-from trajecta.reading.files import Cells
+from trajecta.reading.files import NONE, Cells
 from trajecta.reading.findings import MAPPING_HINT, Findings
 from trajecta.reading.mapping import COVARIATE, Cell
 from trajecta.reading.missing_codes import extremes_of
 from trajecta.reading.numbers import Marks, Reading, is_blank, read_numbers
 
 CODED_MISSING = "codes for a missing value, read as missing"
+ZERO_SIZES = "zeros for an absent structure, read as missing"
 _CORRECT = (
     f"Correct it or, if it is a code for a missing value, list it under `missing` {MAPPING_HINT}."
 )
@@ -98,17 +100,24 @@ class Field:
                 "it again with the column as text.",
             )
         ids: pd.Series = pd.Series(text, dtype="str")
-        return ids if pc.min(pc.binary_length(text)).as_py() else ids.mask(ids == "")
+        is_whole = pc.min(pc.binary_length(text)).as_py() and pc.index(text, NONE).as_py() < 0
+        return ids if is_whole else ids.mask(ids.isin(["", NONE]))
 
     def texts(self, spell: Callable[[str], str | None]) -> pd.Series:
         """Each cell as `spell` gives it."""
-        spelled = [None if self._is_absent(cell) else spell(cell) for cell in self._distinct]
+        has_none = self.name.startswith(COVARIATE)
+        spelled = [
+            None if self._is_absent(cell, has_none) else spell(cell) for cell in self._distinct
+        ]
         self._count_codes()
         return pd.Series(pa.array([*spelled, None], pa.string()).take(self._codes), dtype="str")
 
     def labelled(self, labels: dict[str, float], refuse_others: bool) -> Floats:
         """What each cell stands for, by `labels`, whose keys are `label_key`s."""
-        keys = [None if self._is_absent(cell) else label_key(cell) for cell in self._distinct]
+        has_none = label_key(NONE) in labels
+        keys = [
+            None if self._is_absent(cell, has_none) else label_key(cell) for cell in self._distinct
+        ]
         values = self._spread([labels.get(key or "", np.nan) for key in keys], np.nan)
         unknown = [key is not None and key not in labels for key in keys]
         if refuse_others and any(unknown):
@@ -183,6 +192,9 @@ class Field:
             coded = np.isin(values, list(_numbers_among(self.missing)))
             self.count(coded, CODED_MISSING)
             values = np.where(coded, np.nan, values)
+        if is_never_zero(self.title) and (zero := values == 0).any():
+            self.count(zero, ZERO_SIZES)
+            values = np.where(zero, np.nan, values)
         impossible = (values < max(low, -MAX_VALUE)) | (values > min(high, MAX_VALUE))
         if impossible.any():
             span = f" ({low:g} to {high:g})" if np.isfinite(high) else ""
@@ -230,8 +242,10 @@ class Field:
     def _is_code(self, cell: str) -> bool:
         return bool(self.missing) and label_key(cell) in map(label_key, self.missing)
 
-    def _is_absent(self, cell: str) -> bool:
-        return is_blank(cell) or self._is_code(cell)
+    def _is_absent(self, cell: str, has_none: bool = False) -> bool:
+        """With `has_none`, None is a label, as in a severity of None, Mild or Severe."""
+        is_label = has_none and cell.title() == NONE
+        return (is_blank(cell) and not is_label) or self._is_code(cell)
 
     def _count_codes(self) -> None:
         self._count_cells(list(map(self._is_code, self._distinct)), CODED_MISSING)

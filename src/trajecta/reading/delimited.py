@@ -4,10 +4,11 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from string import digits
 from typing import Any
@@ -82,7 +83,7 @@ def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...],
     top = islice(_LINE.finditer(content, 0, MAX_ROW_BYTES), MAX_TITLE_ROWS + 1)
     lines = [line[0] for line in top]
     if b"\0" in content[:1024]:
-        raise unreadable(path, "is not a text table. Save it as CSV, TSV, xlsx or Parquet.")
+        raise unreadable(path, "is not a text table. Unpack it, or save it as CSV or xlsx.")
     texts = [line.decode(errors="replace") for line in lines]
     best, row, delimiter, header = (0, 0), 0, ",", []
     for number, text in enumerate(texts):
@@ -90,12 +91,14 @@ def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...],
             if mark != "," and mark not in text:
                 continue
             cells = _split(text, mark) if mark in text else [text.strip()]
-            words = {header_key(cell) for cell in cells if cell.lstrip("-")[:1] not in digits}
-            if words and (score := (len(known & words), len(cells))) > best:
+            words = [header_key(cell) for cell in cells if cell.lstrip("-")[:1] not in digits]
+            if words and (score := (sum(word in known for word in words), len(cells))) > best:
                 best, row, delimiter, header = score, number, mark, cells
     if not header:
         raise unreadable(path, "has no header row: it is empty, or is not a table.")
     require_within(path, len(header), MAX_COLUMNS, "columns")
+    if row:
+        header = _under_groups(header, _split(texts[row - 1], delimiter))
 
     filled = [text for text in texts[row + 1 :] if text.strip()]
     if filled and all(len(_split(text, delimiter)) == len(header) + 1 for text in filled):
@@ -110,6 +113,18 @@ def _open(path: Path, content: bytes, known: Set[str]) -> tuple[tuple[str, ...],
     if delimiter == " ":
         content, start = _single_spaced(content[start:]), 0
     return tuple(header), _Body(path, content, start, row + 2, delimiter, len(header))
+
+
+def _under_groups(header: list[str], above: list[str]) -> list[str]:
+    """A header of two rows: Age under Visit 1 and again under Visit 2 is Age Visit 1, and so on."""
+    counts = Counter(filter(None, header))
+    if len(above) != len(header) or sum(map(bool, above)) < 2 or len(counts) == counts.total():
+        return header
+    groups = accumulate(above, lambda group, cell: cell or group)
+    return [
+        f"{name} {group}" if counts[name] > 1 else name or cell
+        for name, cell, group in zip(header, above, groups, strict=True)
+    ]
 
 
 def _single_spaced(content: bytes) -> bytes:

@@ -34,6 +34,7 @@ class Changes:
     removed_visits: int
     changed_values: dict[str, int]  # by column; an outcome counts once for each person
     new_columns: list[str]
+    absent_columns: list[str]  # the measures and covariates that the new visits lack
 
 
 def merge_export(earlier: Cohort, later: Cohort) -> tuple[Cohort, Changes]:
@@ -54,7 +55,12 @@ def merge_export(earlier: Cohort, later: Cohort) -> tuple[Cohort, Changes]:
     cumulative = bool(covered.any() and restated[covered].mean() >= MIN_SHARE_RESTATED)
     span = new["age"].groupby(new["subject"]).agg(["min", "max"]).reindex(old["subject"])
     within = old["age"].between(span["min"].to_numpy() - 1, span["max"].to_numpy() + 1)
-    removed = covered & within & ~restated & cumulative
+    # A corrected birth date moves all of a person's visits, perhaps beyond their earlier span.
+    had, kept = (
+        each.groupby(old["subject"]).transform("sum") for each in (covered, covered & restated)
+    )
+    moved = (2 * kept < had) & (old["subject"].map(new["subject"].value_counts()) >= had)
+    removed = covered & (within | moved) & ~restated & cumulative
 
     columns = list(dict.fromkeys([*RESERVED_COLUMNS, *old.columns, *new.columns]))
     columns = [name for name in columns if name in old or name in new]
@@ -87,6 +93,9 @@ def merge_export(earlier: Cohort, later: Cohort) -> tuple[Cohort, Changes]:
             if count
         },
         new_columns=[name for name in new.columns if name not in old],
+        absent_columns=[
+            name for name in (*earlier.measures, *earlier.covariates) if name not in new
+        ],
     )
     people = visits["subject"].nunique()
     steps = (

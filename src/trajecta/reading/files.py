@@ -1,5 +1,6 @@
 """A table opened as far as its header, and the limits on what is read."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,9 +16,10 @@ MAX_CELLS = 5 * 10**8  # of a packed file, which can be far smaller than its con
 CELL_BYTES = 8  # what an unpacked cell is counted as, besides its text
 MAX_COLUMNS = 20_000
 BLANKS = (
-    *("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", ".", "-"),
+    *("", " ", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", ".", "-"),
     *("#N/A", "#NULL!", "<NA>", "NaT"),
 )
+NONE = "None"  # blank too, except as a stage or a category
 
 Cells = Any  # a pyarrow ChunkedArray
 Loader = Callable[[Sequence[int], Findings], tuple[list[Cells], Ints]]
@@ -66,5 +68,6 @@ def as_utf8(content: bytes) -> bytes:
         return content
     from bs4.dammit import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of each binary file
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     return (text or "").encode()

@@ -73,14 +73,14 @@ class Findings:
         self.tally: Counter[str] = Counter()  # what is judged once the whole study is read
         self.extremes: list[tuple[str, Extremes]] = []
         self.stray_waves: list[str] = []  # headers that are a problem if nobody has a second row
-        self._files: dict[Path, int] = {}
+        self.files: dict[Path, int] = {}
         self._problems: list[tuple[str, Problem, Ints]] = []
         self._counts: list[tuple[str, FlowStep]] = []
 
     def branch(self) -> "Findings":
         """For one thread's work. Merging branches in a fixed order keeps messages in one order."""
         branch = Findings()
-        branch.headers, branch._files = self.headers, self._files
+        branch.headers, branch.files = self.headers, self.files
         return branch
 
     def merge(self, branch: "Findings", with_problems: bool = True) -> None:
@@ -89,7 +89,7 @@ class Findings:
         self.extremes += branch.extremes
 
     def places(self, path: Path, rows: Ints) -> Ints:
-        return rows + self._files.setdefault(path, len(self._files)) * _ROWS_A_FILE
+        return rows + self.files.setdefault(path, len(self.files)) * _ROWS_A_FILE
 
     def refuse_file(self, path: Path, message: str, about: str = "") -> None:
         self._problems.append((about, Problem(str(path), message), np.empty(0, dtype=np.int64)))
@@ -106,7 +106,7 @@ class Findings:
             return
         distinct, first = np.unique(places, return_index=True)
         files, rows = np.divmod(distinct, _ROWS_A_FILE)
-        paths = list(self._files)
+        paths = list(self.files)
         for within in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(files)) + 1):
             listed = within[:ROWS_LISTED]
             problem = Problem(

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trajecta.cohort.measures import canonical_name, is_imaging
+from trajecta.cohort.measures import MAY_BE_ZERO, canonical_name, is_imaging
+from trajecta.reading.cells import ZERO_SIZES
 from trajecta.reading.files import Table, as_utf8, read_bytes, unreadable
 from trajecta.reading.findings import READ, Findings
 from trajecta.reading.frames import PLACE, measures_of
@@ -18,7 +19,6 @@ TABLE_CORNERS = (
     *(f"{side}.aparc.{kind}" for side in ("lh", "rh") for kind in ("thickness", "volume", "area")),
 )
 _CORNER = re.compile(r"measure:volume|[lr]h\.\S+\.(thickness|volume|area)", re.IGNORECASE)
-_MAY_BE_ZERO = re.compile(r"5th_ventricle|hypointensities|vessel|optic_chiasm")
 _APARC_COLUMNS = {"SurfArea": "area", "GrayVol": "volume", "ThickAvg": "thickness"}
 _APARC_TOTALS = {"WhiteSurfArea": "area", "MeanThickness": "thickness"}
 
@@ -88,7 +88,7 @@ def _stats(lines: list[str]) -> dict[str, object]:
 
 def without_absent_structures(scans: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     """FreeSurfer writes 0 for a structure that it did not find."""
-    names = [name for name in measures_of(scans) if not _MAY_BE_ZERO.search(name)]
+    names = [name for name in measures_of(scans) if not MAY_BE_ZERO.search(name)]
     absent = scans[names] == 0
-    findings.count("zeros for an absent structure, read as missing", values=absent.sum().sum())
+    findings.count(ZERO_SIZES, values=absent.sum().sum())
     return pd.concat([scans.drop(columns=names), scans[names].mask(absent)], axis=1)[scans.columns]

@@ -21,7 +21,7 @@ _TIMES = ("age", "rounded_age", "date", OFFSET)
 
 
 def sort_tables(
-    frames: Sequence[pd.DataFrame], findings: Findings
+    frames: Sequence[pd.DataFrame], refuse_undated: bool, findings: Findings
 ) -> tuple[list[pd.DataFrame], list[pd.DataFrame], list[pd.DataFrame]]:
     """Tables of visits, of people and of scans, told apart by what they hold."""
     if len(frames) == 1:
@@ -33,7 +33,10 @@ def sort_tables(
         findings_of_a_visit = [*measures, *({"diagnosis", "scanner"} & set(frame.columns))]
         times = [name for name in _TIMES if name in frame]
         age_at_entry = coded and times == ["age"] and frame["subject"].is_unique
-        if "visit" not in frame and (not times or age_at_entry):
+        is_untimed = "visit" not in frame and not times
+        if is_untimed and refuse_undated and _is_follow_up(frame, frames):
+            visits.append(frame.assign(**{TABLE: number}))
+        elif is_untimed or ("visit" not in frame and age_at_entry):
             for name in findings_of_a_visit:
                 findings.leave(name, ONCE_A_PERSON)
             person = frame.drop(columns=findings_of_a_visit)
@@ -56,6 +59,14 @@ def sort_tables(
     if calendars:
         return [frame.assign(**{TABLE: 0}) for frame in calendars], people, scans
     return scans, people, []
+
+
+def _is_follow_up(untimed: pd.DataFrame, frames: Sequence[pd.DataFrame]) -> bool:
+    """Whether a table without times repeats what dated tables measure, and is no list of people."""
+    own = {*measures_of(untimed), *({"diagnosis"} & {*untimed})} - {"icv"}
+    alike = [frame for frame in frames if {*_TIMES} & {*frame} and own & {*frame}]
+    is_only_baseline = all(frame["subject"].is_unique for frame in alike)
+    return bool(alike) and (is_only_baseline or not untimed["subject"].is_unique)
 
 
 def _is_all_imaging(frame: pd.DataFrame) -> bool:

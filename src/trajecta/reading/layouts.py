@@ -18,10 +18,12 @@ _BASELINE = "bl|base|baseline|pre"
 _NAMED = rf"{_BASELINE}|fu|follow_?up|post"
 # UK Biobank's 21003-2.0 and p21003_i2_a0 are an instance, which is a visit, and then a repeat.
 _ENDING = re.compile(
-    rf"(.+?)(_\d_\d+|_i\d+(?:_a\d+)?|(?:_at)?_?{_WORD}?_?\d+|_\d+_?(?:m|mo|months?|y|yr|years?)|_(?:{_NAMED}))"
+    rf"(.+?)(_\d_\d+|_i\d+(?:_a\d+)?|_?{_WORD}?_?\d+|_\d+_?(?:m|mo|months?|y|yr|years?)|_(?:{_NAMED}))"
 )
 _REPEAT = re.compile(r"_\d_[1-9]\d*|_i\d+_a[1-9]\d*")
-_START = re.compile(rf"({_WORD}_?\d+|{_NAMED})_(.+)")
+_WAVE = rf"{_WORD}_?\d+|{_NAMED}"
+_START = re.compile(rf"({_WAVE})_(.+)")
+_AT = re.compile(rf"_at(?=_{_WORD}?_?\d+$)")  # age_at_v2 goes with mmse_v2
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def stray_waves(layout: Layout, format: Format, used: Set[str], any_column: bool
         is_one_number = match and (match[1][-1] + match[2]).isdigit()  # as in ptau181
         if match and key not in used and not is_one_number and not _REPEAT.fullmatch(match[2]):
             stem = header_key(match[1])
-            is_known = stem in used or (any_column and possible_range(match[1]))
+            is_known = stem in used or (any_column and bool(possible_range(match[1])))
             if stem not in times and (is_known or (any_column and match[2].startswith("_"))):
                 families[stem].append((header, match[2], is_known))
     names = list(map(canonical_name, layout.headers.values()))
@@ -74,8 +76,10 @@ def stray_waves(layout: Layout, format: Format, used: Set[str], any_column: bool
         later = [header for header, ending, _ in members if not re.search(_BASELINE, ending)]
         is_whole = stem in layout.headers
         numbered = sum(ending.strip("_").isdigit() for _, ending, _ in members)
-        if layout.waves:
-            stray += later * (is_whole and not layout.is_given_once(stem))
+        if layout.waves and is_whole:
+            stray += later * (not layout.is_given_once(stem))
+        elif layout.waves:  # mmse_1 and mmse_2 beside age_w1 and age_w2
+            stray += later * (len(members) > 1 and (members[0][2] or not numbered))
         elif numbered < MIN_ITEMS or (members[0][2] and not is_whole):
             stray += later * (len(members) + is_whole > 1)
     return list(dict.fromkeys(stray))
@@ -83,8 +87,8 @@ def stray_waves(layout: Layout, format: Format, used: Set[str], any_column: bool
 
 def _layout(tables: list[Table], format: Format) -> Layout:
     first, times, known = tables[0], format.keys(VISIT_TIMES), format.keys()
-    names = [_ending_last(canonical_name(header)) for header in first.header]
-    endings = _wave_endings(names, times) if format.wide else []
+    names = list(map(canonical_name, first.header))
+    names, endings = _waves(names, format) if format.wide else (names, [])
     every = set(names)
     headers: dict[str, str] = {}
     positions: dict[str, dict[str, list[int]]] = {}
@@ -119,6 +123,41 @@ def _layout(tables: list[Table], format: Format) -> Layout:
     return Layout(tables, headers, positions, tuple(endings), summaries, format.keys(OFFSETS))
 
 
+def _waves(names: list[str], format: Format) -> tuple[list[str], list[str]]:
+    """The names, each with its wave moved to the end, and those endings, longest first."""
+    moved = list(map(_ending_last, names))
+    if endings := _wave_endings(moved, format.keys(VISIT_TIMES)):
+        for ending in (each for each in endings if re.fullmatch(f"_({_WAVE})", each)):
+            moved = [  # mmse_w2_total
+                name.replace(f"{ending}_", "_", 1) + ending
+                if f"{ending}_" in name and not name.endswith(tuple(endings))
+                else name
+                for name in moved
+            ]
+    elif starts := _wave_starts(names, format):
+        start = re.compile(f"({'|'.join(starts)})(?!\\d)_?(.+)")
+        moved = [start.sub(r"\2_\1", name) if start.match(name) else name for name in names]
+        endings = {f"_{each}" for each in starts}
+    return moved, sorted(endings, key=lambda ending: (-len(ending), ending))
+
+
+def _wave_starts(names: Sequence[str], format: Format) -> list[str]:
+    """Unfamiliar starts, such as r9 and r10, that a time shares with another repeated column."""
+    if not format.keys(VISIT_TIMES).isdisjoint(map(header_key, names)):
+        return []
+    for time in map(canonical_name, format.headers(VISIT_TIMES)):
+        starts = {name.removesuffix(time) for name in names if name.endswith(time)}
+        rests = {
+            start: {name.removeprefix(start) for name in names if name.startswith(start)} - {time}
+            for start in starts
+            if re.search(rf"\d|^({_NAMED})_", start)
+        }
+        counts = Counter(rest for each in rests.values() for rest in each)
+        if shared := [start for start in rests if any(counts[rest] > 1 for rest in rests[start])]:
+            return sorted((start.rstrip("_") for start in shared), key=len, reverse=True)
+    return []
+
+
 def _is_of_wave(name: str, ending: str, endings: Sequence[str], names: Set[str]) -> bool:
     """Beside age1 and age2, abeta42 is no abeta4 of the second wave, unless abeta41 exists."""
     stem = name.removesuffix(ending)
@@ -127,8 +166,8 @@ def _is_of_wave(name: str, ending: str, endings: Sequence[str], names: Set[str])
     return stem in names or any(stem + other in names for other in endings if other != ending)
 
 
-def _wave_endings(names: Sequence[str], times: Set[str]) -> list[str]:
-    """The endings of the time columns, such as _w1 and _w2, with the longest first."""
+def _wave_endings(names: Sequence[str], times: Set[str]) -> set[str]:
+    """The endings of the time columns, such as _w1 and _w2."""
     split = [(header_key(match[1]), match[2]) for match in map(_ENDING.fullmatch, names) if match]
     endings = {ending for stem, ending in split if stem in times}
     if not times.isdisjoint(map(header_key, names)):
@@ -142,9 +181,21 @@ def _wave_endings(names: Sequence[str], times: Set[str]) -> list[str]:
         }
     elif not endings and len(others := _other_endings(names, times)) > 1:
         endings = others
-    if all(re.search(_BASELINE, ending) for ending in endings):
-        return []  # a lone age_bl is a baseline's age
-    return sorted(endings, key=lambda ending: (-len(ending), ending))
+    elif not _are_waves(names, endings, times):
+        return set()
+    is_baseline = all(re.search(_BASELINE, ending) for ending in endings)  # as a lone age_bl is
+    return set() if is_baseline else endings
+
+
+def _are_waves(names: Sequence[str], endings: Set[str], times: Set[str]) -> bool:
+    """Waves repeat a column, so age_bl and months_fu are two times of a long table.
+
+    A single wave repeats nothing, but has a number or holds more than its time.
+    """
+    stems = Counter(n.removesuffix(end) for end in endings for n in names if n.endswith(end))
+    if len(endings) == 1:
+        return bool(re.search(r"\d", min(endings))) or not times.issuperset(map(header_key, stems))
+    return max(stems.values(), default=0) > 1
 
 
 def _other_endings(names: Sequence[str], times: Set[str]) -> set[str]:
@@ -161,7 +212,7 @@ def _other_endings(names: Sequence[str], times: Set[str]) -> set[str]:
 def _ending_last(name: str) -> str:
     """w2_mmse as mmse_w2."""
     match = _START.fullmatch(name)
-    return f"{match[2]}_{match[1]}" if match else name
+    return f"{match[2]}_{match[1]}" if match else _AT.sub("", name)
 
 
 def _wave_number(ending: str) -> int:

@@ -24,7 +24,7 @@ IDS = ("subject", "alias", "visit", "scan")
 OFFSETS = {"years": 1.0, "months": 12.0, "weeks": DAYS_A_YEAR / 7, "days": DAYS_A_YEAR}  # a year's
 DATE_PARTS = ("year", "month", "day")  # of a date if `year` is the calendar's, and else offsets
 VISIT_TIMES = ("age", "rounded_age", "date", *OFFSETS, *DATE_PARTS)
-PERSON_TIMES = ("birth_date", "baseline_date", "baseline_age")
+PERSON_TIMES = ("birth_date", "birth_month", "baseline_date", "baseline_age")
 DATES = ("date", "birth_date", "baseline_date")
 TRAITS = ("sex", "education", "apoe4")
 OUTCOME_KINDS = ("event", "death", "followup", "alive", "end")
@@ -153,10 +153,10 @@ def built_in_format(name: str) -> Format:
 def format_from(entries: dict[str, Any], recognised: str = CANONICAL) -> Format:
     """A mapping file's entries, with their shorthand spelled out.
 
-    One that names neither the ids nor a format to extend adds to the `recognised` format.
+    One that lacks the ids or a time, and extends no format, adds to the `recognised` one.
     """
     own = _section(entries, "columns")
-    if "subject" not in own:
+    if "subject" not in own or own.keys().isdisjoint([*VISIT_TIMES, "baseline_age"]):
         entries = {"extends": recognised} | entries
     is_canonical = entries.get("extends") == CANONICAL
     entries = _extended(entries)
@@ -164,7 +164,9 @@ def format_from(entries: dict[str, Any], recognised: str = CANONICAL) -> Format:
     columns = {name: _choices(raw) for name, raw in _section(entries, "columns").items()}
     _require_known("column", columns, ROLES)
     if is_canonical:  # a header that the mapping gives a meaning loses its usual one
-        taken = {key for name in own for column in columns.get(name, ()) for key in column.keys}
+        given = (column for name in own for column in columns.get(name, ()))
+        whole = (column for column in given if not column.where and column.combine != "join")
+        taken = {key for column in whole for key in column.keys}
         for name in columns.keys() - own.keys():
             columns[name] = tuple(each for each in columns[name] if taken.isdisjoint(each.keys))
     spelled_out: dict[str, Any] = entries | {"columns": columns}
@@ -175,7 +177,10 @@ def format_from(entries: dict[str, Any], recognised: str = CANONICAL) -> Format:
             raise UserError(f"{name} does not belong under `{section}`. Move it under `columns`.")
     for section in ROW_FILTERS:
         spelled_out[section] = _row_filter(_section(entries, section))
-    spelled_out["stages"] = tuple(map(str, _listed(entries.get("stages") or [])))
+    spelled_out["stages"] = tuple(  # YAML reads no and yes as truth values
+        ("no", "yes")[stage] if isinstance(stage, bool) else str(stage)
+        for stage in _listed(entries.get("stages") or [])
+    )
     if entries.get("event") is not None:
         spelled_out["event"] = str(entries["event"])
     return Format(**spelled_out)

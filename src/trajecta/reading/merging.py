@@ -97,9 +97,13 @@ def _keep_one_scanner(rows: pd.DataFrame, scanner: str, visit: Floats, findings:
 
 def _refuse(rows: pd.DataFrame, name: str, format: Format, findings: Findings) -> None:
     held, levels = rows[name].tolist(), format.levels.get(name)
-    cells = [levels[int(code)] for code in held] if levels else held
+    if levels:
+        held = [levels[int(code)] for code in held]
+    cells = [f"{cell:.15g}" if isinstance(cell, float) else cell for cell in held]
     what = "diagnoses" if name == "diagnosis" else f"values of {name.removeprefix(COVARIATE)}"
     repeats = "correct one" if levels else "correct one, or set `repeats: average`"
+    if name not in RESERVED_COLUMNS and not name.startswith(COVARIATE):
+        repeats += ". To do without the column, name the measures that you want"
     findings.refuse(
         rows[PLACE].to_numpy(),
         f"one person has different {what} at one visit (the same id and age). If these are "

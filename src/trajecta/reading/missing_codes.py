@@ -10,16 +10,8 @@ from trajecta.reading.findings import MAPPING_HINT, Extremes, Findings
 from trajecta.reading.mapping import COVARIATE, Format
 
 _HIGH = (
-    77,
-    88,
-    *range(95, 100),
-    777,
-    888,
-    *range(995, 1000),
-    999.9,
-    7777,
-    8888,
-    *range(9995, 10000),
+    *(77, 88, *range(95, 100), 555, 666, 777, 888, *range(995, 1000)),
+    *(7777, 8888, *range(9995, 10000), 88.8, 99.9, 99.99, 888.8, 999.9, 999.99),
 )
 _LONG = tuple(10**digits - 1 for digits in range(5, 10))
 USUAL_CODES = frozenset((*_HIGH, *_LONG, *(-code for code in (*range(1, 10), *_HIGH, *_LONG))))

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajecta.arrays import Floats, Ints
-from trajecta.reading.files import BLANKS, Cells
+from trajecta.reading.files import BLANKS, NONE, Cells
 
 _STATA_BLANKS = (f".{letter}" for letter in f"_{ascii_lowercase}")  # which are SAS's too
-_BLANKS = frozenset(blank.strip().casefold() for blank in (*BLANKS, *_STATA_BLANKS))
+_BLANKS = frozenset(blank.strip().casefold() for blank in (*BLANKS, NONE, *_STATA_BLANKS))
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 is a thousand and more, or one and a bit

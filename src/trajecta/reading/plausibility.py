@@ -1,12 +1,46 @@
 """Readings that lose much of a file, or give unlikely ages, are refused as a whole."""
 
+import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from trajecta.errors import first_few
+from trajecta.reading.ages import PERSON
+from trajecta.reading.dates import DAYS_A_YEAR
 from trajecta.reading.findings import MAPPING_HINT, Findings
+from trajecta.reading.frames import PLACE
 from trajecta.reading.mapping import DATES, Format
 
 MAX_SHARE = 0.5  # of the visits that may be undated, merged or too young
+MAX_SHARE_TWO_SEXES = 0.05  # of the people; fewer are slips of the pen
+MAX_CLOCK_GAP_YEARS = 2  # whole-year ages beside calendar years can disagree by nearly this much
+# These differ far less between heads than a cubic millimetre does from a millilitre.
+_LARGE_VOLUMES = re.compile(r"((left|right)_)?hippocampus|ventricles|whole_brain|icv")
+MAX_VOLUME_RATIO = 900
+_DATE_NAME = re.compile(r"(\b|_)date(\b|_)", re.IGNORECASE)
+
+
+def note_contradictions(visits: pd.DataFrame, format: Format, findings: Findings) -> None:
+    """Compare each of the ordered visits with the person's previous one."""
+    person = visits[PERSON].to_numpy()
+    follows = person[1:] == person[:-1]
+    if "sex" in visits:
+        changes = follows & (np.abs(np.diff(visits["sex"].to_numpy())) > 0)
+        people = len(np.unique(person[1:][changes]))
+        findings.tally["two sexes"] += people
+        findings.count("people whose sex differs between visits", people=people)
+    if "date" in visits and format.undated == "refuse":
+        elapsed = np.diff(visits["date"].to_numpy()) / DAYS_A_YEAR
+        gap = np.abs(np.diff(visits["age"].to_numpy()) - elapsed)
+        wrong = np.flatnonzero(follows & (elapsed != 0) & (gap > MAX_CLOCK_GAP_YEARS))
+        findings.refuse(
+            visits[PLACE].to_numpy()[np.append(wrong, wrong + 1)],
+            f"one person's ages and dates disagree by over {MAX_CLOCK_GAP_YEARS} years. Correct "
+            f"one or, if these dates are not the visits', set `columns: {{date: null}}` "
+            f"{MAPPING_HINT}.",
+        )
 
 
 def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
@@ -16,6 +50,13 @@ def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
         findings.forget(name)
     if findings.stray_waves and tally["people"] == tally["visits"]:
         refuse_stray_waves(path, findings.stray_waves, findings)
+    if tally["two sexes"] > max(MAX_SHARE_TWO_SEXES * tally["people"], 2):
+        findings.refuse_file(
+            path,
+            f"gives two sexes for {tally['two sexes']:,} of its {tally['people']:,} ids, so people "
+            "seem to share ids. If each site numbers its own, set `columns: {subject: {from: "
+            f"[SITE, ID], combine: join}}}}` {MAPPING_HINT}.",
+        )
     if findings.has_problems:
         return
     dated, undated = tally["dated"], tally["undated"]
@@ -44,16 +85,47 @@ def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
         )
 
 
+def refuse_mixed_units(path: Path, findings: Findings) -> None:
+    """For training. A model flags each such value as outside its range."""
+    for name in filter(_LARGE_VOLUMES.fullmatch, findings.headers):
+        parts = [part for about, part in findings.extremes if about == name and part.count]
+        ends = [end for part in parts for end in (part.low, part.high)]
+        if ends and max(ends) > MAX_VOLUME_RATIO * min(ends):
+            findings.refuse_file(
+                path,
+                f"the column {findings.headers[name]} runs from {min(ends):g} to {max(ends):g}, so "
+                "it seems to mix units. Convert it to one, and empty the cells of failed scans.",
+            )
+
+
 def how_to_date(format: Format, findings: Findings) -> str:
     """Advice that names the column from which the missing ages would follow."""
     needs = {"birth_date": "a birth date", "baseline_age": "an age at baseline"}
     if "date" not in findings.headers:
         del needs["birth_date"]
     if findings.headers.keys().isdisjoint([*needs, "age", "rounded_age"]):
-        for role, what in needs.items():
-            if headers := format.headers([role]):
-                return f"Its times need {what}: add the column {' or '.join(headers[:2])}."
+        ways = [
+            f"{what}: add the column {' or '.join(headers[:2])}"
+            for role, what in needs.items()
+            if (headers := format.headers([role]))
+        ]
+        if ways:
+            return f"Its times need {'; or '.join(ways)}."
+    if "date" in findings.headers and (others := list(filter(_DATE_NAME.search, findings.left))):
+        return (
+            f"If another column dates these rows ({first_few(others)}), set `columns: {{date: "
+            f"{{from: [{findings.headers['date']}, {others[0]}]}}}}` {MAPPING_HINT}. Otherwise "
+            "fill in the age or the date."
+        )
     return "Fill in the age, or the date and birth date, or the time since baseline."
+
+
+def refuse_stacked_tests(path: Path, test: str, value: str, findings: Findings) -> None:
+    findings.refuse_file(
+        path,
+        f"the column {value} seems to hold a different measure for each {test}. Name each one "
+        f"{MAPPING_HINT}: `measures: {{mmse: {{from: {value}, where: {{{test}: [MMSE]}}}}}}`.",
+    )
 
 
 def refuse_stray_waves(path: Path, headers: list[str], findings: Findings) -> None:

@@ -185,6 +185,8 @@ def _why_not(name: str, format: Format, is_mapped: bool) -> str:
         return f"is not a measure of the {format.name} format"
     if format.other_measures == "imaging" and not is_imaging(name):
         return "is not a volume, thickness or area"
+    if name in ROLES and name not in format.columns:
+        return "is not named under `columns` in the mapping"
     return _why_not_by_name(name)
 
 

@@ -58,6 +58,7 @@ def _load(layout: Layout, keys: Set[str], findings: Findings) -> Sheet:
         for index, position in enumerate(positions)
     }
     places = np.concatenate([places for _, places in loaded])
+    is_data = ~_repeats_of_header(cells, layout.tables[0].header, len(places))
     columns = {}
     for key, waves in held.items():
         for first, *others in waves.values():
@@ -81,7 +82,19 @@ def _load(layout: Layout, keys: Set[str], findings: Findings) -> Sheet:
         columns[key] = pa.chunked_array([owners] * max(len(layout.waves), 1))
     places = np.tile(places, len(layout.waves) or 1)
     findings.count(READ, visits=len(places))
-    return Sheet(columns, places)
+    is_data = np.tile(is_data, len(layout.waves) or 1)
+    return Sheet(columns, places).keeping(is_data, "rows that repeat the header", findings)
+
+
+def _repeats_of_header(cells: dict[int, Cells], header: Sequence[str], rows: int) -> Mask:
+    """Exports that were joined end to end each bring their header."""
+    repeats = np.full(rows, len(cells) > 1)
+    for position, column in cells.items():
+        if not repeats.any():
+            break
+        is_text = column.type == pa.string()
+        repeats &= is_text and pc.equal(column, header[position]).fill_null(False).to_numpy()
+    return repeats
 
 
 def _stacked(parts: Sequence[Cells]) -> Cells:

@@ -11,7 +11,7 @@ from trajecta.cohort.measures import canonical_name, header_key, is_volume
 from trajecta.cohort.sides import side_names
 from trajecta.cohort.table import Cohort, FlowStep
 from trajecta.errors import UserError, unknown_name
-from trajecta.reading.ages import PERSON, add_offset
+from trajecta.reading.ages import PERSON, add_birth_month, add_offset
 from trajecta.reading.canonical import LABELS, canonical_table
 from trajecta.reading.containers import Visits, path_of
 from trajecta.reading.dates import EPOCH
@@ -21,7 +21,7 @@ from trajecta.reading.frames import covariates_of
 from trajecta.reading.mapping import COVARIATE, ROLES, TRAITS, Column, Format
 from trajecta.reading.merging import merge_repeats, people_in
 from trajecta.reading.missing_codes import refuse_likely_codes
-from trajecta.reading.plausibility import refuse_implausible
+from trajecta.reading.plausibility import refuse_implausible, refuse_mixed_units
 from trajecta.reading.plink import genotypes_of
 from trajecta.reading.request import Request
 from trajecta.reading.scan_ids import people_by_id
@@ -47,6 +47,7 @@ class Description:
     roles: dict[str, str] = field(default_factory=dict)  # such as birth_date: its header
     candidates: tuple[str, ...] = ()  # the headers among `left` that could be covariates
     first_visits: pd.DataFrame = field(default_factory=pd.DataFrame)  # by id: the times at them
+    tables: tuple[str, ...] = ()  # the names of the files or sheets that were read
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Study:
         request, format, findings = self.request, self.format, self.findings
         for frame in (*frames, *scans):
             add_offset(frame)
+            add_birth_month(frame)
         rows, scans, subjects, first_visits = dated_visits(
             frames, scans, earlier, format, request, findings
         )
@@ -120,6 +122,8 @@ class Study:
     def raise_problems(self) -> None:
         """Once everyone is assembled: judge the study as a whole, and raise all that was found."""
         refuse_implausible(self.path, self.format, self.findings)
+        if self.request.for_training:
+            refuse_mixed_units(self.path, self.findings)
         refuse_likely_codes(self.format, self.request.trained_ranges, self.findings)
         self.findings.raise_problems()
         self.findings.count("columns left out", values=len(self.findings.left))
@@ -155,8 +159,9 @@ class Study:
         )
         roles = {name: header for name, header in findings.headers.items() if name in ROLES}
         candidates = covariate_candidates(findings.left)
+        tables = tuple(path.name for path in findings.files)
         return Description(
-            cohort, format.name, findings.left, roles, candidates, people.first_visits
+            cohort, format.name, findings.left, roles, candidates, people.first_visits, tables
         )
 
     def _require_named(self, measures: Sequence[str], covariates: Sequence[str]) -> None:

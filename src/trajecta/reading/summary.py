@@ -27,6 +27,7 @@ def summarise(found: Description, horizon_years: float) -> dict[str, Any]:
         "people": len(cohort.offsets) - 1,
         "visits": len(cohort.visits),
         "snps": len(cohort.genotypes.snps) if cohort.genotypes else 0,
+        "tables": list(found.tables),
         "columns": found.roles,
         "flow": [asdict(step) for step in cohort.flow],
         "tasks": {name: _task(cohort, name, task) for name, task in tasks.items()},

@@ -13,7 +13,7 @@ from trajecta.reading import freesurfer
 from trajecta.reading.containers import Visits, open_tables
 from trajecta.reading.files import Table, unreadable
 from trajecta.reading.findings import MAPPING_HINT, Findings
-from trajecta.reading.frames import PLACE, Conventions, measures_of, read_frame
+from trajecta.reading.frames import CATEGORY, PLACE, Conventions, measures_of, read_frame
 from trajecta.reading.layouts import Layout, layouts, stray_waves
 from trajecta.reading.mapping import (
     CANONICAL,
@@ -30,12 +30,15 @@ from trajecta.reading.mapping import (
     recognisable_keys,
     recognise,
 )
-from trajecta.reading.plausibility import refuse_stray_waves
+from trajecta.reading.plausibility import refuse_stacked_tests, refuse_stray_waves
 from trajecta.reading.request import Request
 from trajecta.reading.selection import plan_columns
 
 _ENDS = tuple(f"end_{unit}" for unit in ("age", "date", *OFFSETS))
 _REDCAP_SECOND = set(map(header_key, ("redcap_event_name", "redcap_repeat_instrument")))
+# The headers of a table with one row for each test, rather than one column.
+_TEST_NAMES = ("test", "test_name", "measure", "variable", "name", "parameter", "param", "paramcd")
+_VALUE_NAMES = ("value", "score", "result", "aval")
 _SUMMARIES = [
     spell(word)
     for word in ("total", "grand total", "mean", "average", "median")
@@ -159,6 +162,10 @@ class Reader:
         own, conventions = self.findings.branch(), self.conventions[layout.path]
         own.left = self.findings.left
         frame = read_frame(layout, plan, unasked, format, self.request, conventions, own)
+        tests = [layout.headers.get(header_key(name)) for name in _TEST_NAMES]
+        test = next((each for each in tests if own.left.get(each or "") == CATEGORY), None)
+        if test and (value := next((name for name in _VALUE_NAMES if name in unasked), None)):
+            refuse_stacked_tests(layout.path, test, layout.headers[value], own)
         # A table that gives no more than the dates of visits is not worth refusing a study for.
         gives_little = set(frame.columns) <= {PLACE, *IDS, "date", "site"}
         self.findings.merge(own, with_problems=not (among_others and gives_little))
@@ -217,8 +224,9 @@ class Reader:
         expected = ", ".join(self.format.headers(roles))
         looks_for = f" The {self.format.name} format looks for: {expected}." * bool(expected)
         present = first_few([header[:40] for header in layout.headers.values()], 12)
+        names = "`age`, `date`, `years` or `months`" if roles == VISIT_TIMES else f"`{roles[0]}`"
         self.findings.refuse_file(
             layout.path,
             f"no column holds {what}.{looks_for} The header has: {present}. "
-            f"Rename the column, or name it as `{roles[0]}` {MAPPING_HINT}.",
+            f"Rename the column, or name it as {names} {MAPPING_HINT}.",
         )

@@ -33,6 +33,7 @@ _STARTS = {  # how each kind of file starts, by the name of pyreadstat's functio
     "read_sas7bdat": re.compile(rb"\0{12}\xc2\xea\x81\x60"),
     "read_xport": re.compile(rb"HEADER RECORD\*{7}LIB"),
 }
+_CODE_IN_LABEL = re.compile(r"^-?\d+ ?[.:=)] ?(?=[^\W\d])")  # as in Stata's "1. Male"
 _MISSING_LABEL = re.compile(
     r"\W*(missing( data| value)?|refus\w+|unknown|n/?a|no answer|(do not|don.?t|doesn.?t) know"
     r"|not (applicable|available|done|assessed|administered|asked|known|recorded|tested"
@@ -123,7 +124,11 @@ def _statistical_blocks(
             return getattr(pyreadstat, function)(opened, **options)
 
     about = read(metadataonly=True)[1]
-    header, labels, rows = about.column_names, about.variable_value_labels, about.number_rows or 0
+    header, rows = about.column_names, about.number_rows or 0
+    labels = {
+        name: {code: _CODE_IN_LABEL.sub("", label) for code, label in own.items()}
+        for name, own in about.variable_value_labels.items()
+    }
     widths = (max(width, CELL_BYTES) for width in about.variable_storage_width.values())
     require_unpacked(path, rows * sum(widths), max_unpacked)
     size = _block_rows(path, header, rows, cells)

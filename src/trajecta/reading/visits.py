@@ -11,7 +11,7 @@ from trajecta.reading.joining import add_people, date_by_code, sort_tables, spre
 from trajecta.reading.mapping import OUTCOMES, PERSON_TIMES, TRAITS, VISIT_TIMES, Format
 from trajecta.reading.merging import in_order, people_in
 from trajecta.reading.outcomes import add_outcomes
-from trajecta.reading.plausibility import how_to_date
+from trajecta.reading.plausibility import how_to_date, note_contradictions
 from trajecta.reading.request import Request
 from trajecta.reading.selection import ONCE_A_PERSON
 
@@ -29,7 +29,7 @@ def dated_visits(
     """The visits in order, the tables of scans, the ids that PERSON indexes, and, for training,
     the times of each person's first visit. A later export takes those as `earlier`."""
     tolerant = format.repeats == "average"
-    tables, people, more_scans = sort_tables(frames, findings)
+    tables, people, more_scans = sort_tables(frames, format.undated == "refuse", findings)
     scans = [*more_scans, *scans]
     findings.tally["rows"] += sum(map(len, tables))
     if not any(map(len, tables)):
@@ -58,6 +58,7 @@ def dated_visits(
     for name in TRAITS:  # often written on a person's first row alone
         if name in visits and visits[name].hasnans:
             visits[name] = visits[name].groupby(visits[PERSON]).ffill()
+    note_contradictions(visits, format, findings)
     if scans:
         visits["subject"] = subjects.take(visits[PERSON].to_numpy())
     if _STATED_AGE in visits:

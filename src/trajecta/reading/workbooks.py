@@ -26,6 +26,8 @@ def workbook_tables(
         require_unpacked(path, sum(part.file_size for part in archive.infolist()), limit)
         held = 0  # counted as it grows: empty cells and repeated text take no room in the file
         for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+            if sheet.sheet_state != "visible":  # whoever sent the workbook did not see it
+                continue
             sheet.reset_dimensions()  # some writers state them wrongly
             rows = []
             for cells in sheet.iter_rows():

@@ -8,6 +8,8 @@ recognise:
 columns:
   subject: eid
   rounded_age: ["21003", p21003]
+  birth_date: [34-0.0, p34]
+  birth_month: [52-0.0, p52]
   date: ["53", p53]
   sex: {from: [31-0.0, p31], labels: {0: F, 1: M}}
   death_age: ["40007", p40007]
