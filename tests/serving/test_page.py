@@ -164,7 +164,9 @@ def test_a_list_is_sorted_searched_and_saved_by_keyboard(page, served_bundle, co
     visits = cohort.visits[: cohort.offsets[30]].copy().assign(shoe=40)
     write_csv(visits.assign(subject="=" + visits["subject"].astype(str)), tmp_path / "visits.csv")
     people = from_the_command(tmp_path / "visits.csv", served_bundle)
-    expect(upload(page, tmp_path / "visits.csv")).to_contain_text("Ignored columns: ")
+    ignored = upload(page, tmp_path / "visits.csv").locator("details.note")
+    expect(ignored).to_contain_text("shoe")
+    assert ignored.bounding_box()["height"] < 100  # over a hundred columns, folded away
     page.get_by_role("button", name="Risk", exact=True).press("Enter")
     ranked = sorted(people, key=lambda own: -(own["risk"] or -1))
     page.locator(".people tbody button").first.focus()
@@ -189,6 +191,8 @@ def test_a_list_is_sorted_searched_and_saved_by_keyboard(page, served_bundle, co
 
 
 def test_typed_visits_are_kept_and_results_go_stale(page, service, tmp_path):
+    expect(predict(page, " ")).to_contain_text("Type or paste some visits first")
+    expect(predict(page, CLEAN.replace("29", "99"))).to_contain_text("The table, column mmse")
     typed = ONE_PERSON.replace("Zoë", "<img src=x>")
     expect(predict(page, typed).locator("h2").first).to_have_text("<img src=x>, at age 78.2")
     stale = page.locator("section:visible .stale")
@@ -232,13 +236,17 @@ def test_labels_follow_a_replaced_model_of_any_kind(blank, study, tmp_path):
         result = submit(blank, "Predict")
         expect(result).to_contain_text("risk of dementia within 3 years")
         assert "interval" not in result.text_content()
+        expect(blank.locator("[data-tool=recall]")).to_have_class("unserved")
+        predict(blank, CLEAN)
         for words, task in tasks.items():
             bundle = train(replace(study, task=task), "last_visit").bundle
             bundle.write(folder, force=True)
             wait_until(lambda own=bundle: own.digest in server.client.get("/models").text)
+            result.locator(".people tbody button").first.click()
+            expect(result).to_contain_text("The model has been replaced")
+            expect(blank.locator(".about").first).to_contain_text(words)
             result = predict(blank, CLEAN)
             expect(result.locator(".headline")).to_contain_text(words)
-            expect(blank.locator(".about").first).to_contain_text(words)
             assert not re.search("undefined|null|NaN", result.inner_html())
 
 

@@ -37,7 +37,7 @@ function riskCurve(details, curve) {
   const title = `Risk of ${target(details)} from now on`;
   return figure(
     title,
-    curve.death ? "Someone who dies first does not reach it." : "No deaths were learned, so dying first is not allowed for.",
+    curve.death ? "The chance that it comes before death." : "For someone who stays alive, since the model learned no deaths.",
     chart({ label: title, xTitle: "Years after the latest visit", yText: wholePercent, series: [
       curve.death && { kind: "death", x, y: [0, ...curve.death] },
       { kind: "own", x, y, low, high },
@@ -81,7 +81,8 @@ function overTime(details, { risk_curve: curve, by_visit: visits }) {
 }
 
 function drivers(details, prediction, person) {
-  const rows = prediction.drivers.map(({ measure, change }) => {
+  const changeText = (change) => (isScore(details) ? change.toFixed(3) : (100 * change).toFixed(1));
+  const rows = prediction.drivers.filter(({ change }) => +changeText(change)).map(({ measure, change }) => {
     const latest = person.visits.findLast((visit) => measure in visit)?.[measure];
     const { title, note: scale } = details.inputs[measure] ?? { title: measure };
     const against = `${age(prediction.age)}, against a typical ${details.basis.typical_age.toFixed(0)}`;
@@ -93,7 +94,7 @@ function drivers(details, prediction, person) {
     hint(`${isScore(details) ? "The change in the score" : "Percentage points"}, against not knowing the input. `
       + "Age is against the same visits at a typical age. Bars to the right raise the result. "
       + "They do not add up to it, and they are not causes."),
-    bars(rows, (change) => (isScore(details) ? change.toFixed(3) : (100 * change).toFixed(1))),
+    bars(rows, changeText),
   );
 }
 

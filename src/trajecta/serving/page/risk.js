@@ -1,10 +1,11 @@
 import { ask } from "./api.js";
-import { element, folded, hint, note, provenance, scrolling, showIn } from "./dom.js";
+import { element, folded, hint, note, number, provenance, scrolling, showIn } from "./dom.js";
 import { peopleList } from "./people.js";
 import { personView } from "./person.js";
 import { served, suggest } from "./tools.js";
 import { csvLine, meaning } from "./wording.js";
 
+const LISTED_COLUMNS = 8;
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
 
 /** One person's rows of the table that the service read, as /explain takes them. */
@@ -17,7 +18,14 @@ function personIn({ subject: subjects, ...columns }, subject) {
   return { subject, visits };
 }
 
-async function results(model, options, content) {
+/** A file of scans can have hundreds, which would push the results off the screen. */
+function ignoredColumns(names) {
+  if (names.length <= LISTED_COLUMNS) return note(`Ignored columns: ${names.join(", ")}.`);
+  const title = `Ignored columns: ${number(names.length)} that this model does not read`;
+  return Object.assign(folded(title, names.join(", ")), { className: "note" });
+}
+
+async function results(model, options, content, refresh) {
   const query = new URLSearchParams([["model", model], ["visits", true], ...options]);
   const answer = await ask(`predict/file?${query}`, content);
   const { predictions, visits, details } = answer;
@@ -26,13 +34,15 @@ async function results(model, options, content) {
     const { identity, nodes } = await personView(model, personIn(visits, subject));
     const replaced = `The model has been replaced. This person is scored by ${provenance(identity)}, `
       + "and the list by the earlier one. Press Predict to score everyone again.";
-    return [identity.digest !== answer.model.digest && note(replaced), ...nodes];
+    if (identity.digest === answer.model.digest) return nodes;
+    refresh().catch(() => {}); // so that the form describes the new model
+    return [note(replaced), ...nodes];
   });
   await show(predictions[0]);
   const unused = ["education", "apoe4"].filter((name) => name in visits && !(name in details.inputs));
   const ignored = [...answer.ignored, ...unused];
   return [
-    ignored.length && note(`Ignored columns: ${ignored.join(", ")}.`),
+    ignored.length && ignoredColumns(ignored),
     predictions.length > 1 && peopleList(answer, show),
     detail,
   ];
@@ -48,10 +58,14 @@ function glossary({ inputs, derived }) {
   return folded("What this model reads", scrolling("What this model reads", element("ul", {}, items, formulas)));
 }
 
-export function riskTool(form) {
+export function riskTool(form, refresh) {
   const { model, source, example, visits, file, years, date_order } = form.elements;
   const content = async () => {
-    if (source.value !== "file") return new Blob([form.elements[source.value].value]);
+    if (source.value !== "file") {
+      const text = form.elements[source.value].value;
+      if (!text.trim()) throw new Error("Type or paste some visits first.");
+      return new Blob([text]);
+    }
     if (!file.files.length) throw new Error("Choose a file first.");
     return new Blob([await file.files[0].arrayBuffer().catch(() => {
       throw new Error("The file has changed or moved since it was chosen. Choose it again.");
@@ -71,7 +85,10 @@ export function riskTool(form) {
     },
     async answer() {
       const options = [years, date_order].filter((own) => own.value).map((own) => [own.name, own.value]);
-      return results(model.value, options, await content());
+      const name = source.value === "file" ? "the file" : "The table";
+      return results(model.value, options, await content(), refresh).catch((error) => {
+        throw new Error(error.message.replace(/^the file/gm, name));
+      });
     },
   };
 }

@@ -12,7 +12,7 @@ export function suggest(field, text) {
 }
 
 /**
- * `tool(form)` gives `choices(catalogue)`, a Map for the menu; `chosen(choice)`, which describes
+ * `tool(form, refresh)` gives `choices(catalogue)`, a Map for the menu; `chosen(choice)`, which describes
  * one; and `answer()`, the nodes of a result. Returns the function that takes each new catalogue.
  */
 export function connect(section, tool, refresh) {
@@ -20,7 +20,7 @@ export function connect(section, tool, refresh) {
   const menu = form.querySelector("select");
   const result = section.querySelector(".result");
   const stale = section.querySelector(".stale");
-  const { choices, chosen, answer } = tool(form);
+  const { choices, chosen, answer } = tool(form, refresh);
   let offered = new Map();
   let described;
   let changes = 0;
@@ -31,6 +31,7 @@ export function connect(section, tool, refresh) {
     described = JSON.stringify([menu.value, choice]);
     const about = choice ? chosen(choice) : [note("This service holds no model of this kind.")];
     form.querySelector(".about").replaceChildren(...about);
+    section.classList.toggle("unserved", !choice);
   };
   menu.onchange = describe;
   form.oninput = () => {
