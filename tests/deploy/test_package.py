@@ -16,7 +16,8 @@ from tests.workspaces import trajecta
 from trajecta.bundle.store import make_bundle, read_bundle
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, source_digest
-from trajecta.serving.package import CONTENTS, write_package
+from trajecta.serving.model_store import CONTENTS
+from trajecta.serving.package import write_package
 
 ROOT = Path(__file__).parents[2]
 TASK = "mci_to_dementia"

@@ -63,5 +63,11 @@ def subjects(visits):
     return json.loads(json.dumps([{"subject": key, "visits": own} for key, own in people.items()]))
 
 
+def undiagnosed(people):
+    return [
+        own | {"visits": [visit | {"diagnosis": None} for visit in own["visits"]]} for own in people
+    ]
+
+
 def versioned(bundle, version):
     return make_bundle(replace(bundle.manifest, version=version), bundle.files)

@@ -85,7 +85,7 @@ def test_load_is_shed_while_probes_still_pass():
 
 def post(method, bodies, padding=0):
     async def call():
-        app = request_response(Endpoint(method, People, bodies, ThreadPoolExecutor(1)).respond)
+        app = request_response(Endpoint(method, People, bodies, ThreadPoolExecutor(1), 60).respond)
         body = json.dumps({"subjects": [PERSON]}) + " " * padding
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
             return await client.post("http://localhost/", content=body)
@@ -123,7 +123,7 @@ def test_a_file_is_taken_as_it_is_with_its_options_from_the_query():
             return Problem(error=f"{question.rows} {question.content!r}")
 
     api = Uploads.apis["file"]
-    endpoint = Endpoint(api.func, api.input_spec, BodyLimits(1000), ThreadPoolExecutor(1))
+    endpoint = Endpoint(api.func, api.input_spec, BodyLimits(1000), ThreadPoolExecutor(1), 60)
 
     async def call(query):
         transport = httpx.ASGITransport(request_response(endpoint.respond))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.serving.servers import TASK
+from tests.serving.servers import TASK, undiagnosed
 from trajecta.features.ranges import InputRanges
 from trajecta.serving.drift import MIN_PEOPLE, WINDOW, Drift
 
@@ -45,15 +45,7 @@ def test_one_person_sent_many_times_shows_nothing(histories):
 
 
 def test_prometheus_can_read_the_metrics(service, people):
-    service.ask(
-        "/predict",
-        {
-            "subjects": [
-                own | {"visits": [visit | {"diagnosis": None} for visit in own["visits"]]}
-                for own in people
-            ]
-        },
-    )
+    service.ask("/predict", {"subjects": undiagnosed(people)})
     families = text_string_to_metric_families(service.client.get("/metrics").text)
     samples = [sample for family in families for sample in family.samples]
 

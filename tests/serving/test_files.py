@@ -1,5 +1,6 @@
 import io
 import zipfile
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -58,6 +59,14 @@ def test_the_order_of_dates_can_be_given(service):
     assert "ambiguous" in send(service, table, 400)["error"]
     (answer,) = send(service, table, date_order="day_first")["predictions"]
     assert answer["age"] == pytest.approx(75.25, abs=0.01)
+
+
+def test_a_file_that_curl_has_wrapped_or_joined_up_is_refused_with_the_way_out(service):
+    as_curl = {"Content-Type": "application/x-www-form-urlencoded"}
+    post = partial(service.client.post, "/predict/file")
+    for wrong in post(files={"file": CLEAN}), post(content="".join(CLEAN.split()), headers=as_curl):
+        assert "--data-binary" in wrong.json()["error"]
+    assert post(content=CLEAN, headers=as_curl).is_success
 
 
 def test_a_format_is_never_a_path(service, tmp_path):

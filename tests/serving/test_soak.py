@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 from tests.processes import wait_until
-from tests.serving.servers import TASK, serving, versioned
+from tests.serving.servers import TASK, serving, undiagnosed, versioned
 from trajecta.inference.risk import RiskModel
+from trajecta.serving.drift import WINDOW
 
 CALLERS = 3
 PEOPLE = 40
@@ -128,10 +129,14 @@ def test_headers_that_never_end_are_timed_out(server):
 
 def test_every_worker_gives_the_same_drift(server, people):
     def scrape():
-        lines = server.client.get("/metrics", headers={"Connection": "close"}).text.splitlines()
+        # On a new connection, since an open one may lead to the worker that is paused.
+        url = server.client.base_url.join("/metrics")
+        lines = httpx.get(url, timeout=120, trust_env=False).text.splitlines()
         return [line for line in lines if line.startswith(("trajecta_input", "trajecta_mean"))]
 
-    server.client.post("/predict", json={"subjects": people}, headers={"Connection": "close"})
+    # Only people who get a risk count towards a window.
+    answer = server.ask("/predict", {"subjects": undiagnosed(people)})
+    assert sum(own["risk"] is not None for own in answer["predictions"]) >= WINDOW
     scrapes = []
     for paused in server.workers():
         paused.suspend()

@@ -1,11 +1,15 @@
 """BentoML's application, behind access control and with this project's own handlers."""
 
+import gc
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
 
 import bentoml
+from bentoml._internal.server.http.instruments import (
+    RunnerTrafficMetricsMiddleware as MetricsMiddleware,
+)
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -40,6 +44,10 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         logging.getLogger("trajecta").setLevel(logging.INFO)
         bentoml.server_context.service_name = self.name
         app = cast(Starlette, super().to_asgi(is_main))
+        # BentoML's other layers cost a tenth of a prediction: spans that nobody collects, a request
+        # context that nothing reads, and a timer that outlives its request.
+        app.user_middleware = [own for own in app.user_middleware if own.cls is MetricsMiddleware]
+        gc.freeze()  # a large request sets off full collections, which can skip the libraries
 
         async def specification(request: Request) -> Response:
             return JSONResponse(self.openapi_spec)
@@ -47,7 +55,9 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         bodies = BodyLimits(settings.max_body_bytes)
         # Each method has a thread of its own, so a simulation never holds up a prediction.
         endpoints = {
-            api.route: Endpoint(api.func, api.input_spec, bodies, ThreadPoolExecutor(1))
+            api.route: Endpoint(
+                api.func, api.input_spec, bodies, ThreadPoolExecutor(1), settings.timeout_seconds
+            )
             for api in self.apis.values()
         }
         public = dict.fromkeys(PAGE_FILES, _page) | {"/docs.json": specification}

@@ -47,7 +47,7 @@ class Drift:
             self._window[table[start:end].tobytes()] = risk
         if len(self._window) >= WINDOW:
             window, self._window = self._window, {}
-            self._summarise(window.copy())
+            self._summarise(window.copy())  # another thread may still be adding to it
 
     def _summarise(self, window: dict[bytes, float]) -> None:
         ranges, width = self.ranges, len(self.ranges.names)

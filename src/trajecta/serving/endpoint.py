@@ -69,11 +69,15 @@ class Endpoint:
     question: type[BaseModel]
     bodies: BodyLimits
     executor: Executor
+    timeout_seconds: float
 
     async def respond(self, request: Request) -> Response:
         body = bytearray()
         try:
-            return await self.bodies.read(request, body) or await self._reply(request, body)
+            async with asyncio.timeout(self.timeout_seconds):
+                return await self.bodies.read(request, body) or await self._reply(request, body)
+        except TimeoutError:
+            return refusal(504, f"The request took over {self.timeout_seconds:g} seconds.")
         finally:
             self.bodies.held -= len(body)
 
@@ -106,7 +110,7 @@ class Endpoint:
     def _parse(self, request: Request, body: bytearray) -> BaseModel:
         try:
             if issubclass(self.question, Upload):
-                return self.question.model_validate({**request.query_params, "content": body})
+                return self.question.from_request(request, body)
             return self.question.model_validate_json(body)
         except ValidationError as error:
             raise UserError(_problems(error)) from None

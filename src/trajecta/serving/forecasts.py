@@ -1,5 +1,6 @@
 """POST /forecast: its messages, and a bundle's forecaster in service."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from trajecta.inference.forecast import (
     has_forecaster,
 )
 from trajecta.inference.messages import Message, ModelIdentity, Question, Text, example
+from trajecta.serving.answers import by_person, with_nulls
 from trajecta.serving.histories import PeopleReader
 from trajecta.serving.people import Number, Person
 from trajecta.serving.risk_messages import PERSON, PeopleAnswer, PersonAnswer
@@ -60,42 +62,39 @@ class ServedForecasts:
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle, self._identity = bundle, ModelIdentity.of(bundle)
-        self._model = ForecastModel(bundle) if has_forecaster(bundle) else None
 
     def describe(self) -> dict[str, Any] | None:
-        if not self._model:
+        if not has_forecaster(self._bundle):
             return None
         reach = self._model.reach
         return {"measures": list(reach), "max_years": min(reach.values())}
 
     def answer(self, question: PeopleToForecast) -> Forecasts:
-        model = self._model or ForecastModel(self._bundle)  # which says why there is none
+        model = self._model
         measures = question.measures or model.forecast_measures
         if len(question.subjects) * len(question.years) * len(measures) > MAX_FORECASTS:
             raise UserError(
                 f"People times years times measures may be at most {MAX_FORECASTS:,}. Send fewer "
                 "people, or name the measures."
             )
-        histories, unknown = PeopleReader(model, model.ranges.names).read(question.subjects)
+        histories, unknown = self._reader.read(question.subjects)
         found = model.forecast(histories, question.years, measures, question.level)
         table = np.stack([found.value, found.low, found.high]).transpose(1, 3, 0, 2)
-        fans = np.ma.masked_invalid(table).tolist()  # None for NaN
-        ages = histories.age[histories.latest].tolist()
-        forecasts = [
-            Forecast(
-                subject=subject,
-                age=age,
-                flags=flags,
-                measures={
-                    name: Fan(value=value, low=low, high=high)
-                    for name, (value, low, high) in zip(found.measures, own, strict=True)
-                },
-            )
-            for subject, age, flags, own in zip(
-                histories.subjects, ages, found.flags, fans, strict=True
-            )
+        fans = [
+            {
+                name: {"value": value, "low": low, "high": high}
+                for name, (value, low, high) in zip(found.measures, own, strict=True)
+            }
+            for own in with_nulls(table)
         ]
-        asked = {"years": question.years, "level": question.level}
-        return Forecasts.model_validate(
-            {"model": self._identity, "unknown": unknown, "forecasts": forecasts, **asked}
-        )
+        answer: dict[str, Any] = {"model": self._identity, "unknown": unknown}
+        answer["forecasts"] = by_person(histories, flags=found.flags, measures=fans)
+        return Forecasts.model_validate(answer | {"years": question.years, "level": question.level})
+
+    @cached_property
+    def _model(self) -> ForecastModel:
+        return ForecastModel(self._bundle)  # or the error that says why there is none
+
+    @cached_property
+    def _reader(self) -> PeopleReader:
+        return PeopleReader(self._model, self._model.ranges.names)

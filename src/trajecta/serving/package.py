@@ -18,8 +18,7 @@ from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, TEMPLATE_ROOT
 from trajecta.overwriting import contents, digest_of, is_forced, replace_folder
 from trajecta.registry.refs import champions, export_bundle
-from trajecta.serving.model_store import CONTENTS as CONTENTS
-from trajecta.serving.model_store import store_bundle, tag_for
+from trajecta.serving.model_store import CONTENTS, store_bundle, tag_for
 
 FORMAT_VERSION = 2
 BENTOFILE = "bentofile.yaml"

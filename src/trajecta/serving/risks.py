@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from prometheus_client import Counter
 
-from trajecta.arrays import Floats
 from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import canonical_name
@@ -22,6 +21,7 @@ from trajecta.inference.messages import ModelIdentity
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import RANGES, RiskModel
 from trajecta.serving import risk_messages as messages
+from trajecta.serving.answers import by_person, with_nulls
 from trajecta.serving.descriptions import describe_model
 from trajecta.serving.drift import Drift
 from trajecta.serving.forecasts import ServedForecasts
@@ -94,7 +94,7 @@ class ServedRisk:
         latent = self._latent
         histories, answer = self._histories(question.subjects)
         codes, flags = latent.embed(histories)
-        answer["embeddings"] = _by_person(histories, flags=flags, embedding=codes.tolist())
+        answer["embeddings"] = by_person(histories, flags=flags, embedding=codes.tolist())
         return messages.Embeddings.model_validate(answer)
 
     def reconstruct(self, question: messages.PeopleToReconstruct) -> messages.Reconstructions:
@@ -103,8 +103,8 @@ class ServedRisk:
         measures = [*map(canonical_name, question.measures or ())] or latent.measures
         ages = np.tile(question.ages, (len(question.subjects), 1))
         table, flags = latent.reconstruct(histories, ages, measures)
-        values = [dict(zip(measures, map(_with_nulls, own.T), strict=True)) for own in table]
-        answer["reconstructions"] = _by_person(histories, flags=flags, values=values)
+        values = [dict(zip(measures, with_nulls(own.T), strict=True)) for own in table]
+        answer["reconstructions"] = by_person(histories, flags=flags, values=values)
         return messages.Reconstructions.model_validate(answer | {"ages": question.ages})
 
     @cached_property
@@ -121,9 +121,8 @@ class ServedRisk:
     ) -> list[dict[str, Any]]:
         model = self.model
         predicted = model.predict(histories, years)
-        columns: dict[str, list[Any]] = {
-            name: _with_nulls(values) for name, values in predicted.columns.items()
-        }
+        table = np.array([*predicted.columns.values()])
+        columns = dict(zip(predicted.columns, with_nulls(table), strict=True))
         if model.class_columns:
             rows = zip(*map(columns.pop, model.class_columns), strict=True)
             columns["probabilities"] = [
@@ -138,7 +137,7 @@ class ServedRisk:
         self._scored.inc(len(risks))
         columns["horizon_years"] = [model.horizon_years] * len(risks)
         ids = log.record(model.bundle, histories)
-        return _by_person(histories, flags=predicted.flags, id=ids, **columns)
+        return by_person(histories, flags=predicted.flags, id=ids, **columns)
 
     def _risk_curves(self, histories: Histories) -> list[dict[str, list[float]] | None]:
         model = self.model
@@ -162,13 +161,9 @@ class ServedRisk:
         names = {self.model.result_name: "risk", "risk_low": "low", "risk_high": "high"}
         lines = {"age": histories.age} | {names[n]: columns[n] for n in names if n in columns}
         return [
-            {name: _with_nulls(line[start:end]) for name, line in lines.items()}
+            {name: with_nulls(line[start:end]) for name, line in lines.items()}
             for start, end in pairwise(histories.offsets)
         ]
-
-
-def _with_nulls(values: Floats) -> list[float | None]:
-    return [None if isnan(value) else value for value in values.tolist()]
 
 
 def _listed_years(text: str) -> list[float]:
@@ -176,13 +171,6 @@ def _listed_years(text: str) -> list[float]:
         return [float(part) for part in text.replace(",", " ").split()]
     except ValueError:
         raise UserError("years: give numbers of years, as in 1,2.5,5.") from None
-
-
-def _by_person(histories: Histories, **columns: list[Any]) -> list[dict[str, Any]]:
-    columns.update(
-        subject=histories.subjects.tolist(), age=histories.age[histories.latest].tolist()
-    )
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _driver(histories: Histories, person: int, effect: Effect) -> dict[str, Any]:

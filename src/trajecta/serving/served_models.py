@@ -66,7 +66,9 @@ class ServedModels:
                 logger.error("Refused the bundle of %s (%s): %s", name, outcome, error)
             else:
                 refused.discard(name)
-                logger.info("Serving %s, version %s", name, bundle.manifest.version or "none")
+                version = bundle.manifest.version
+                which = f"version {version}" if version else "unregistered"
+                logger.info("Serving %s, %s, digest %.12s", name, which, bundle.digest)
         self.models, self.refused, self._stamps = models, refused, stamps
 
 

@@ -18,14 +18,7 @@ from trajecta.serving.served_models import ServedModels
 from trajecta.serving.settings import ServiceSettings
 
 
-@bentoml.service(
-    name="trajecta",
-    service_class=GuardedService,
-    http={"host": "127.0.0.1"},
-    logging={"access": {"enabled": False}},
-    tracing={"excluded_urls": "/predict"},  # spans are built even when nobody collects them
-    traffic={"timeout": ServiceSettings.from_environment().timeout_seconds},
-)
+@bentoml.service(name="trajecta", service_class=GuardedService, http={"host": "127.0.0.1"})
 class Trajecta:
     """Dementia risk from visit histories, and two simulators of memory. Not a medical device."""
 
