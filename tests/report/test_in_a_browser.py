@@ -89,11 +89,14 @@ def test_the_page_passes_an_accessibility_check(page):
     assert found.violations_count == 0, found.generate_report()
 
 
-def test_every_section_names_its_task(page):
+def test_every_section_names_its_task_and_has_a_link(page):
     for task in ("mci_to_dementia", "next_diagnosis"):
         headings = page.locator(f"#task-{task} h3").all_inner_texts()
         assert headings
         assert all(heading.endswith(task) for heading in headings)
+        follow = "links => links.map(a => document.getElementById(a.hash.slice(1)).innerText)"
+        targets = page.locator(f"#task-{task} nav a").evaluate_all(follow)
+        assert targets == [*headings, "Forecasts", "Method"]
 
 
 def test_every_printed_page_names_its_task_and_run_in_legible_type(page, report, tmp_path):

@@ -60,26 +60,6 @@ def person_figure(model: RiskModel, person: Histories, measures: Sequence[str] =
         return _finished(figure, model.bundle.manifest.simulated)
 
 
-def risk_figure(model: RiskModel, person: Histories) -> Figure:
-    """The risk by time ahead, with its interval and the chance of dying first."""
-    if not model.has_curves:
-        raise UserError(f"{model.bundle.manifest.name} has no risk curve to draw.")
-    with house_style():
-        figure = Figure((1.6 * PANEL_WIDTH, 1.6 * PANEL_HEIGHT), layout="constrained")
-        _draw_risk(figure.add_subplot(), model, person, np.inf)
-        return _finished(figure, model.bundle.manifest.simulated)
-
-
-def forecast_figure(model: ForecastModel, person: Histories, measures: Sequence[str]) -> Figure:
-    """Each measure so far, and the fan of its forecast."""
-    names = model.forecast(person, [MIN_YEARS], measures).measures
-    with house_style():
-        figure, _, panels = _layout(len(names), with_risk=False)
-        for axes, name in zip(panels, names, strict=True):
-            _draw_measure(axes, model, person, name, MIN_YEARS, "")
-        return _finished(figure, model.bundle.manifest.simulated)
-
-
 def save_figure(figure: Figure, path: Path) -> None:
     """In the format that the suffix of `path` names."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Filling in the templates."""
 
+import re
 from base64 import b64encode
 from typing import Any
 
@@ -18,6 +19,11 @@ def render(template: str, **context: Any) -> bytes:
 def _css_string(text: str) -> str:
     """For use between quotes in a style sheet, where HTML's escapes mean nothing."""
     return "".join(c if c.isalnum() else f"\\{ord(c):06x}" for c in text)
+
+
+def _headings(html: str) -> list[tuple[str, str]]:
+    """The id and the words, still escaped, of each `parts.heading`."""
+    return re.findall(r'<h3 id="([^"]+)">(.+?) <small>', html)
 
 
 _TEMPLATES = Environment(
@@ -44,6 +50,7 @@ _TEMPLATES.filters |= {
     "count": wording.count,
     "text": wording.markdown_text,
     "css": _css_string,
+    "headings": _headings,
     "partition": str.partition,
     "base64": lambda content: b64encode(content).decode(),
 }
