@@ -2,8 +2,8 @@
 
 python -m benchmarks.recovery [STUDIES]
 
-Each study is 40 new agents on Spencer and Chase. All four methods are fitted, and the estimates
-are those of the winner, as the command gives them.
+Each study is 40 new agents, on Spencer and Chase unless its group names another protocol. All four
+methods are fitted, and the estimates are those of the winner, as the command gives them.
 """
 
 import sys
@@ -18,6 +18,17 @@ from trajecta.memory.equivalence.parameters import agent_parameters
 from trajecta.memory.equivalence.recording import simulate_responses
 from trajecta.memory.equivalence.settings import METHODS
 
+RETEST = {
+    "classes": 3,
+    "categories": ["A", "B", "C"],
+    "stages": [
+        {"trials_per_pair": {"AB": 5}},
+        {"trials_per_pair": {"AC": 5}},
+        {"trials_per_pair": {"AB": 3, "AC": 3}, "feedback": 0.5},
+        {"trials_per_pair": {"BA": 3, "CA": 3, "BC": 3, "CB": 3}, "test": True},
+        {"trials_per_pair": {"AB": 3, "BC": 3, "CB": 3}, "test": True, "delay": 800},
+    ],
+}
 GROUPS = {
     "The defaults, all alike": {},
     "Agents that differ": {
@@ -26,6 +37,13 @@ GROUPS = {
         "k": 0.7,
         "alpha": 0.3,
         "spread": {"beta_h": 0.3, "gamma": 0.03, "beta_t": 0.3},
+    },
+    "A delayed retest, with forgetting that differs": {
+        "protocol": RETEST,
+        "beta_h": 0.14,
+        "gamma": 0.002,
+        "spread": {"beta_h": 0.3, "gamma": 0.1},
+        "max_blocks": 30,
     },
 }
 STUDIES_WITH_PARTICIPANTS = 25  # their profile intervals take longer than the group's fit

@@ -39,12 +39,26 @@ def changed(column, value, row=4):
         TABLE.assign(comparisons=TABLE["comparisons"].str.lower().str.replace(" ", ", ")),
         TABLE.assign(feedback=TABLE["feedback"].map({1: "Yes", 0: "no"})),
         TABLE.assign(stage=MADE.stages + 1),
+        TABLE.assign(trial=TABLE["trial"].map("{:.2E}".format)),
+        pd.concat([TABLE[:9], pd.DataFrame([TABLE.columns], columns=TABLE.columns), TABLE[9:]]),
         TABLE.assign(correct=TABLE["correct"].map({1: "Correct", 0: "Incorrect"})),
         TABLE.drop(columns="comparisons").assign(
             **{f"Comparison {at + 1}": TABLE["comparisons"].str.split().str[at] for at in range(3)}
         ),
     ],
-    ids=["written", "least", "sorted", "headers", "typed", "words", "numbered", "marks", "apart"],
+    ids=[
+        "written",
+        "least",
+        "sorted",
+        "headers",
+        "typed",
+        "words",
+        "numbered",
+        "exponents",
+        "pasted",
+        "marks",
+        "apart",
+    ],
 )
 def test_the_plain_layout(table, tmp_path):
     table.to_csv(tmp_path / "trials.csv", sep=";", index=False)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from trajecta.arrays import Ints
 from trajecta.cohort.labels import label_key
@@ -123,16 +122,22 @@ def _load(
         )
     columns, places = table.load(list(positions.values()), findings)
     findings.headers |= {column: table.header[at] for column, at in positions.items()}
-    fields = zip(positions, columns, strict=True)
+    cells = dict(zip(positions, columns, strict=True))
+    numbers = cells.pop("trial", None)
     frame = pd.DataFrame(
-        {name: Field(name, cells, places, (), findings).ids() for name, cells in fields}
+        {name: Field(name, each, places, (), findings).ids() for name, each in cells.items()}
     )
     is_header = frame[required[-1]] == table.header[positions[required[-1]]]
+    kept = (frame.notna().any(axis=1) & ~is_header).to_numpy()
     if apart:
         first, *others = (frame.pop(column) for column in apart)
         shown = first.str.cat(others, sep=" ", na_rep="").str.strip()
         frame["comparisons"] = shown.mask(shown == "")
-    return frame.assign(place=places)[frame.notna().any(axis=1) & ~is_header]
+    frame = frame.assign(place=places)[kept]
+    if numbers is not None and kept.any():
+        trials = Field("trial", numbers.filter(kept), places[kept], (), findings)
+        frame["trial"] = trials.numbers(marks_shown([trials.cells]), None)
+    return frame
 
 
 def _trial_frame(sources: Sequence[Source], findings: Findings) -> pd.DataFrame:
@@ -146,12 +151,6 @@ def _trial_frame(sources: Sequence[Source], findings: Findings) -> pd.DataFrame:
             frame = _load(table, PYMTS if is_pymts else PLAIN, REQUIRED[is_pymts:], findings)
             if "participant" not in frame:
                 frame["participant"] = table.path.stem  # as PyMTS names its files
-            if "trial" in frame:
-                cells = pa.chunked_array(
-                    [pa.array(frame["trial"].tolist(), pa.string(), from_pandas=True)]
-                )
-                numbers = Field("trial", cells, frame["place"].to_numpy(), (), findings)
-                frame["trial"] = numbers.numbers(marks_shown([cells]), None)
             frames.append(frame.assign(table=len(frames)))
     if not any(map(len, frames)):
         findings.raise_problems()
@@ -185,7 +184,11 @@ def _check_participants(rows: TrialRows, needs_groups: bool) -> None:
         # As typed by hand, a group may be named on a participant's first row only.
         groups = by_person["group"].transform("nunique")
         rows.refuse(is_first & (groups == 0), "participant", "has no group. Give everyone one.")
-        rows.refuse(is_first & (groups > 1), "participant", "is in two groups. Give each an id.")
+        rows.refuse(
+            is_first & (groups > 1),
+            "participant",
+            "is in two groups. Spell each group one way, and give each participant their own id.",
+        )
         frame["group"] = by_person["group"].transform("first")
     numbered = by_person["trial"].transform("count") > 0
     rows.refuse(numbered & frame["trial"].isna(), "trial", "is empty. Number every trial.")
