@@ -12,23 +12,13 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.timing import fresh_seed, print_table
+from tests.memory.equivalence.test_fit import RETEST
 from trajecta.memory.equivalence import AgentSettings
 from trajecta.memory.equivalence.fitting import MAX_AIC_GAP, compare_methods
 from trajecta.memory.equivalence.parameters import agent_parameters
 from trajecta.memory.equivalence.recording import simulate_responses
 from trajecta.memory.equivalence.settings import METHODS
 
-RETEST = {
-    "classes": 3,
-    "categories": ["A", "B", "C"],
-    "stages": [
-        {"trials_per_pair": {"AB": 5}},
-        {"trials_per_pair": {"AC": 5}},
-        {"trials_per_pair": {"AB": 3, "AC": 3}, "feedback": 0.5},
-        {"trials_per_pair": {"BA": 3, "CA": 3, "BC": 3, "CB": 3}, "test": True},
-        {"trials_per_pair": {"AB": 3, "BC": 3, "CB": 3}, "test": True, "delay": 800},
-    ],
-}
 GROUPS = {
     "The defaults, all alike": {},
     "Agents that differ": {
@@ -87,7 +77,7 @@ def method_recovery(method, studies, seed):
         counts["wins"] += gaps[method] == 0
         counts["alone"] += gaps[method] == 0 and sorted(gaps.values())[1] > MAX_AIC_GAP
         counts["out"] += gaps[method] > MAX_AIC_GAP
-        counts["rough"] += not all(fit.estimates.converged for fit in ranked)
+        counts["rough"] += not all(fit.first_estimates.converged for fit in ranked)
     return method, studies, *(counts[key] for key in ("wins", "alone", "out", "rough"))
 
 

@@ -41,6 +41,17 @@ EXPERIMENT = {
         {"name": "retest", "trials_per_pair": DERIVED, "test": True, "delay": 1500},
     ],
 }
+RETEST = {
+    "classes": 3,
+    "categories": ["A", "B", "C"],
+    "stages": [
+        {"trials_per_pair": {"AB": 5}},
+        {"trials_per_pair": {"AC": 5}},
+        {"trials_per_pair": {"AB": 3, "AC": 3}, "feedback": 0.5},
+        {"trials_per_pair": {"BA": 3, "CA": 3, "BC": 3, "CB": 3}, "test": True},
+        {"trials_per_pair": {"AB": 3, "BC": 3, "CB": 3}, "test": True, "delay": 800},
+    ],
+}
 
 
 @given(
@@ -119,6 +130,15 @@ def test_intervals_cover_when_participants_differ():
             own += [person[n]["low"] <= getattr(each, n)[at] <= person[n]["high"] for n in truth]
     assert np.mean(group) >= 0.88
     assert 0.92 < np.mean(own) < 0.98
+
+
+def test_forgetting_that_differs_is_not_underestimated_from_a_delayed_retest():
+    truth = {"beta_h": 0.14, "gamma": 0.002, "spread": {"gamma": 0.1}}
+    settings = AgentSettings(protocol=RETEST, agents=400, max_blocks=30, **truth)
+    fixed = {"beta_h": 0.14, "k": 1}
+    gamma = fit_group(simulate_responses(settings), "directed", fixed).parameters["gamma"]
+    assert gamma["low"] < 0.002 < gamma["high"]
+    assert gamma["spread"] == pytest.approx(0.1, rel=0.15)
 
 
 def test_one_participants_interval_is_that_of_a_general_optimiser():

@@ -25,6 +25,7 @@ STRIDE = 0.7  # standard errors, on the way to an interval's end
 POOLED_ITERATIONS = 2  # far from the optimum, differences between people mean nothing
 MAX_SPREAD_ITERATIONS = 30  # a spread that has not settled by then is cycling, and is held
 MIN_INFORMATION = 1e-8
+SKEW_STEP = 0.01  # on a parameter's scale, for the derivative of the information
 
 
 class Estimates(NamedTuple):
@@ -60,15 +61,44 @@ def estimate_group(
     likelihood: Likelihood, start: AgentParameters, names: Sequence[str]
 ) -> GroupEstimates:
     """Fit the parameters in `names`. The others stay as in `start`."""
-    low, high = _ranges(names)
     points = np.array([SCALES[name].forward(getattr(start, name)) for name in names]).T
+    alike = GroupEstimates(points[0], np.zeros(len(names)), points, -np.inf, False)
+    return _iterate(likelihood, start, names, alike, is_correction=False)
+
+
+def correct_for_skew(
+    likelihood: Likelihood, given: AgentParameters, names: Sequence[str], group: GroupEstimates
+) -> GroupEstimates:
+    """Go on from `estimate_group`, with the slope of Laplace's determinant in the gradient.
+
+    That fit takes each participant's information as constant. Where it changes fast, as it does
+    with gamma before a delayed retest, the medians and spreads would come out biased.
+    """
+    if not group.spreads.any():
+        return group
+    corrected = _iterate(likelihood, given, names, group, is_correction=True)
+    return corrected._replace(log_likelihood=group.log_likelihood)
+
+
+def _iterate(
+    likelihood: Likelihood,
+    given: AgentParameters,
+    names: Sequence[str],
+    start: GroupEstimates,
+    is_correction: bool,
+) -> GroupEstimates:
+    low, high = _ranges(names)
+    points, median, variances = start.participants, start.medians, start.spreads**2
     people, count = points.shape
+    pooled_iterations = 0 if is_correction else POOLED_ITERATIONS
     varies = np.array([name in VARYING and people > 1 for name in names])
-    median = points[0]
-    variances: Floats = np.zeros(count)
     median_steps, own_steps = _StepLimits(median.shape), _StepLimits(points.shape)
     for iteration in range(MAX_ITERATIONS):
-        value, gradient, information = likelihood.expand(start, names, points)
+        value, gradient, information = likelihood.expand(given, names, points)
+        if is_correction:
+            gradient += _determinant_slopes(
+                likelihood, given, names, points, information, variances
+            )
         linear = gradient + np.matvec(information, points)
         before, deviations = median, points - median
         reach = np.maximum(low, before - median_steps.limits)
@@ -82,7 +112,7 @@ def estimate_group(
             wanted = _maximise(slope, precision, median, low, high)
             median = _maximise(slope, precision, median, *reach)
             residuals = pulls - precisions @ median
-            if turn == 3 or not POOLED_ITERATIONS <= iteration < MAX_SPREAD_ITERATIONS:
+            if turn == 3 or not pooled_iterations <= iteration < MAX_SPREAD_ITERATIONS:
                 break
             # Fisher scoring of the variances' restricted likelihood.
             covariance = _covariance(precision)
@@ -95,7 +125,7 @@ def estimate_group(
         own_steps.took(own_step)
         # Judged by the steps that were wanted, since the limits can make any step small.
         own_wanted = (wanted + variances * residuals).clip(low, high)
-        converged = iteration > POOLED_ITERATIONS and _is_small(own_wanted - points, information)
+        converged = iteration > pooled_iterations and _is_small(own_wanted - points, information)
         converged &= _is_small((wanted - before)[None], precision[None])
         points = moved
         if converged:
@@ -104,6 +134,24 @@ def estimate_group(
     penalty = (deviations[:, variances > 0] ** 2 / variances[variances > 0]).sum()
     marginal = value.sum() + (np.linalg.slogdet(shrink).logabsdet.sum() - penalty) / 2
     return GroupEstimates(median, np.sqrt(variances), points, float(marginal), converged)
+
+
+def _determinant_slopes(
+    likelihood: Likelihood,
+    given: AgentParameters,
+    names: Sequence[str],
+    points: Floats,
+    information: Floats,
+    variances: Floats,
+) -> Floats:
+    """Each participant's gradient of -log det(I + information x variances) / 2."""
+    covariances = variances[:, None] * np.linalg.inv(np.eye(len(names)) + information * variances)
+    steps = np.where(points + SKEW_STEP > _ranges(names)[1], -SKEW_STEP, SKEW_STEP)
+    slopes = np.empty(points.shape)
+    for at, axis in enumerate(np.eye(len(names))):
+        change = likelihood.expand(given, names, points + steps * axis).information - information
+        slopes[:, at] = -(covariances * change).sum(axis=(1, 2)) / (2 * steps[:, at])
+    return slopes
 
 
 def group_intervals(

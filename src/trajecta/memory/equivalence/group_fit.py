@@ -11,6 +11,7 @@ from trajecta.errors import UserError
 from trajecta.memory.equivalence.estimation import (
     Estimates,
     GroupEstimates,
+    correct_for_skew,
     estimate_group,
     estimate_participants,
     group_intervals,
@@ -33,13 +34,18 @@ STARTS = {"k": 0.9, "theta": 0.9}  # the defaults of these two are at the end of
 class GroupFit:
     likelihood: Likelihood
     names: list[str]  # of the parameters that were estimated
-    estimates: GroupEstimates
+    first_estimates: GroupEstimates  # enough to compare methods
 
     @property
     def aic(self) -> float:
         people = len(self.likelihood.responses.ids)
         spreads = sum(name in VARYING and people > 1 for name in self.names)
-        return 2 * (len(self.names) + spreads - self.estimates.log_likelihood)
+        return 2 * (len(self.names) + spreads - self.first_estimates.log_likelihood)
+
+    @cached_property
+    def estimates(self) -> GroupEstimates:
+        given = agent_parameters(self.likelihood.settings)
+        return correct_for_skew(self.likelihood, given, self.names, self.first_estimates)
 
     @cached_property
     def parameters(self) -> dict[str, dict[str, Any]]:
