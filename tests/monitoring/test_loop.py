@@ -66,13 +66,11 @@ def test_the_loop(clinic, cli):
     assert logged[f"{TASK}.slipped"] == 1
     assert "s2-" not in Path("monitoring.html").read_text()
 
-    assert "trajecta recalibrate" in cli("validate", clinic, "--model", TASK).stdout
+    advice = cli("validate", clinic, "--model", TASK).stdout
+    assert "too low for these people. `trajecta recalibrate" in advice
     made = report(cli, "recalibrate", clinic, "--model", TASK)
-    assert (made["version"], made["alias"], made["parent"]["ref"]) == (
-        "3",
-        "challenger",
-        f"{TASK}/2",
-    )
+    assert (made["version"], made["alias"], made["missing_measures"]) == ("3", "challenger", [])
+    assert made["parent"]["ref"] == f"{TASK}/2"
     assert made["figures"]["recalibrated"]["brier_minus_original"]["high"] < 0
 
     head = Registry().read().head
@@ -94,6 +92,9 @@ def test_the_loop(clinic, cli):
     assert remade["same"], remade
     assert "retrained" in remade["finding"]
 
+    cli("models", "rollback", TASK, "--reason", "it misleads the other sites")
+    assert report(cli, "monitor", status=1)["models"] == watched["models"]
+
 
 def test_the_sites_people_stay_out_of_git_and_mlflow_and_can_withdraw(clinic, cli):
     both = pd.concat(map(pd.read_csv, (clinic, "data/01_raw/visits.csv")))
@@ -112,9 +113,9 @@ def test_the_sites_people_stay_out_of_git_and_mlflow_and_can_withdraw(clinic, cl
         ("2", "recalibration")
     ]
     assert made["site_data"] in [copy["where"] for copy in withdrawn["copies"]]
-    assert (
-        "consent failed" in cli("models", "promote", f"{TASK}/2", "--reason", "x", status=2).stderr
-    )
+    refusal = cli("models", "promote", f"{TASK}/2", "--reason", "x", status=2).stderr
+    assert "consent failed" in refusal
+    assert "`recalibrate`" in refusal
     again = report(cli, "recalibrate", named, "--model", f"{TASK}/2")
     assert (again["left_out"]["withdrawn"], again["people"]) == (1, made["people"] - 1)
     cli("models", "compare", TASK)
@@ -127,6 +128,8 @@ def test_a_site_needs_only_an_exported_bundle(clinic, cli, monkeypatch):
     assert "Give --out" in cli(*recalibrate, status=2).stderr
     assert "was not checked" in cli(*recalibrate, "--out", "ours").stdout
     assert "trajecta recalibrate" not in cli("validate", clinic.name, "--model", "ours").stdout
+    pd.read_csv(clinic).drop(columns="fluency").head(600).to_csv(clinic.name, index=False)
+    assert "The file has no fluency" in cli(*recalibrate, "--out", "theirs").stdout
 
     monkeypatch.chdir("study")
     before = contents_of(Path.cwd() / ".trajecta/artifacts"), Registry().read().head

@@ -113,6 +113,17 @@ def test_a_site_that_stops_diagnosing_is_named_though_its_figures_are_pooled(cha
     assert b"<b>Ost" not in html
 
 
+def test_no_groups_onsets_are_withheld_for_the_total_to_give_away(champion, unchanged):
+    ever_ill = np.logical_or.reduceat(unchanged.stage > 0, unchanged.offsets[:-1])
+    nearly_all_convert = np.append(np.flatnonzero(ever_ill)[:30], np.flatnonzero(~ever_ill)[:3])
+    is_there = np.isin(unchanged.histories.person, nearly_all_convert)
+    found = checked(champion, unchanged, site=np.where(is_there, "x", unchanged.labels("site")))
+    shown = Monitored("m/1", champion, found, {}, [], 10, True)
+    onsets = [row.onsets for row in shown.groups["site"]]
+    assert None not in onsets
+    assert sum(onsets) == shown.overall.onsets
+
+
 def test_a_task_that_skips_a_stage_follows_people_through_it():
     def simulated(seed):
         cohort = simulate_cohort(SimulatorSettings(people=2500, seed=seed, snps=0))

@@ -52,4 +52,4 @@ def test_the_command_needs_only_a_bundle(champion, cli, tmp_path, monkeypatch):
     assert "People to screen" in (tmp_path / "plan.svg").read_text()
     assert "followed for" in cli(*plan, "--years", 30, status=2).stderr
     for wrong in ("30", "nan"):
-        assert "effect" in cli(*plan, "--effect", wrong, status=2).stderr
+        assert "--effect: " in cli(*plan, "--effect", wrong, status=2).stderr

@@ -8,6 +8,7 @@ import click
 from trajecta.cli.destinations import OUTPUT_FILE
 from trajecta.cli.inputs import REF
 from trajecta.cli.output import json_option, show, table
+from trajecta.errors import UserError
 
 PLOT_ENDINGS = (".svg", ".png", ".pdf")
 
@@ -38,7 +39,11 @@ def plan(ref: str, out: Path, as_json: bool, **trial: Any) -> None:
 
     if out.suffix.lower() not in PLOT_ENDINGS:
         raise click.UsageError(f"--out must end in {', '.join(PLOT_ENDINGS)}.")
-    asked, bundle = Trial.parse(trial, "options"), open_model(ref)
+    try:
+        asked = Trial.parse(trial, "options")
+    except UserError as error:
+        raise UserError(str(error).replace("options.", "--").replace("_", "-")) from None
+    bundle = open_model(ref)
     found, manifest = plan_trial(bundle, asked), bundle.manifest
     horizon = manifest.contract["task"]["horizon_years"]
     draw_plan(found, manifest.name, horizon, manifest.simulated, out)

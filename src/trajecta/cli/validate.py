@@ -33,6 +33,7 @@ def validate(
     model: "RiskModel", cohort: "Cohort", out: Path, smallest_group: int, as_json: bool
 ) -> None:
     """Score a frozen model on another cohort, and write its report."""
+    from trajecta.atomic import atomic_write
     from trajecta.audit.training_cohort import training_cohort
     from trajecta.report.documents import validation_report
     from trajecta.report.findings import ReportSettings
@@ -40,8 +41,8 @@ def validate(
     settings = ReportSettings.parse({"smallest_group": smallest_group}, "options")
     trained_on = training_cohort(model.bundle.manifest)
     page, evidence = validation_report(model, cohort, trained_on, settings)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(page)
+    with atomic_write(out) as staged:
+        staged.write_bytes(page)
     advice = _advice(model, evidence)
     text = "\n\n".join(filter(None, [_summary(evidence), advice, f"Wrote {out}."]))
     show(evidence | {"advice": advice, "report": str(out)}, text, as_json)
@@ -57,14 +58,17 @@ def _advice(model: "RiskModel", evidence: dict[str, Any]) -> str | None:
         is_clear = low is not None and not low <= right <= high
         return is_clear and not right / MIN_RISK_RATIO < estimate < right * MIN_RISK_RATIO
 
-    if not (
-        is_off("observed_risk", figures["mean_risk"]["estimate"]) or is_off("calibration_slope", 1)
-    ):
+    predicted, observed = (figures[name]["estimate"] for name in ("mean_risk", "observed_risk"))
+    if is_off("observed_risk", predicted):
+        fault = "too low" if predicted < observed else "too high"
+    elif is_off("calibration_slope", 1):
+        fault = "too extreme" if figures["calibration_slope"]["estimate"] < 1 else "too alike"
+    else:
         return None
     first = "" if model.has_curves else " Train this model of format 1 again first."
     return (
-        "The risks are off for these people. `trajecta recalibrate FILE --model REF` fits the "
-        f"model to them.{first}"
+        f"The risks are {fault} for these people. `trajecta recalibrate FILE --model REF` fits "
+        f"the model to them.{first}"
     )
 
 

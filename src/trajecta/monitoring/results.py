@@ -17,6 +17,7 @@ from trajecta.report.rendering import render
 from trajecta.report.shift import Shift
 from trajecta.report.style import BLUE, FAINT, GREY, ORANGE, house_style, panel, shortened, to_svg
 from trajecta.training.held_out import require_curves
+from trajecta.training.recalibration import RECALIBRATION
 
 MAX_DRAWN = 14  # groups
 
@@ -58,7 +59,8 @@ class Monitored:
 
     @property
     def at_training(self) -> Row:
-        return self._row("At training, cross-validated", self.slippage.baseline, [])
+        when = RECALIBRATION if RECALIBRATION in self.bundle.manifest.lineage else "training"
+        return self._row(f"At {when}, cross-validated", self.slippage.baseline, [])
 
     @property
     def earlier(self) -> Row:

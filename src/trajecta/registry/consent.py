@@ -18,13 +18,11 @@ from trajecta.registry.ledger import Event, Ledger, Version
 from trajecta.registry.store import Registry
 from trajecta.registry.withdrawals import listed_withdrawals, withdrawn_among
 
-WAY_OUT = "`trajecta run` trains a model without them, and `models promote` puts it live"
-
 
 def withdrawal_notice(registry: Registry, ledger: Ledger, version: Version) -> str | None:
     """A sentence for the user if the version used someone who has withdrawn. Changes nothing."""
     if version.withdrawals or _used(registry, version, unrecorded_withdrawals(registry, ledger)):
-        return f"{version.ref} used someone who has withdrawn consent. {WAY_OUT}."
+        return f"{version.ref} used someone who has withdrawn consent. {_way_out(version.data)}"
     return None
 
 
@@ -34,8 +32,10 @@ def bundle_notice(registry: Registry, bundle: Bundle) -> str | None:
     if version := ledger.with_digest(bundle.digest):
         return withdrawal_notice(registry, ledger, version)
     tokens = [*ledger.withdrawals, *unrecorded_withdrawals(registry, ledger)]
-    if _may_have_used(registry, manifest.lineage, manifest.lineage.get("data", {}), tokens):
-        return f"This {manifest.name} may have used someone who has withdrawn consent. {WAY_OUT}."
+    data = manifest.lineage.get("data", {})
+    if _may_have_used(registry, manifest.lineage, data, tokens):
+        notice = f"This {manifest.name} may have used someone who has withdrawn consent."
+        return f"{notice} {_way_out(data)}"
     return None
 
 
@@ -65,6 +65,13 @@ def withdrawal_event(
         models.setdefault(name, []).append(number)
     details = {"token": token, "models": models} | ({"replaces": replaces} if replaces else {})
     return Event("withdraw", reason, details=details)
+
+
+def _way_out(data: dict[str, str]) -> str:
+    at_site = " (for a person of its site, `recalibrate` does)" * (SITE in data)
+    return (
+        f"`trajecta run` trains a model without them{at_site}, and `models promote` puts it live."
+    )
 
 
 def _listed_withdrawal(

@@ -143,8 +143,8 @@ def _require_outcomes(site: Cohort, task: Task) -> None:
     if people < MIN_PEOPLE or onsets < MIN_ONSETS:
         raise UserError(
             f"Recalibration needs {MIN_PEOPLE} people at {task.from_stage}, of whom {MIN_ONSETS} "
-            f"later reach {task.to_stage}, and the file has {people} and {onsets}. Add people or "
-            "follow-up. `trajecta check` shows which diagnoses were read."
+            f"later reach {task.to_stage}, and the file has {people} people and {onsets} onsets. "
+            "Add people or follow-up. `trajecta check` shows which diagnoses were read."
         )
     longest = np.fmax(points.outcomes.well, points.outcomes.ill).max()
     if longest < task.horizon_years:
