@@ -47,28 +47,29 @@ def alarms(champions=25, cohorts=4):
     print_table("monitor", ["follow-up", "hazard ratio", "cohorts", "alarms"], rows)
 
 
-def recalibration(champions=8, sites=5):
-    """The first row of each case is the error of the site's own count: the least to be expected."""
+def recalibration(champions=8):
+    """The error of a site's own count of onsets shows how much is due to its sample."""
     families = ("ensemble", "hazards")
     bundles = [
         trained(known_study(LEAVING, TRAINED_ON, 2100 + seed)[0], families[seed % 2])
         for seed in range(champions)
     ]
     rows = []
-    for people, shift in ((800, 1), (50, 0)):
+    for people, shift, sites in ((800, 1, 40), (50, 0, 200)):
         design, errors, counts = replace(LEAVING, score_shift=shift), [], []
         strangers = Strangers.of(design, 60_000, 1999)
-        for seed in range(champions * sites):
+        for seed in range(sites):
             site = known_study(design, people, 7000 + seed)[0]
             counts.append(onsets_a_year(site))
             with suppress(UserError):  # a site with under 3 onsets keeps the original
                 errors.append(strangers.errors(bundles[seed % champions], site))
         off, brier = np.moveaxis(errors, 0, -1)
         counted = np.array(counts) / onsets_a_year(strangers.cohort) - 1
+        changes = np.quantile(brier[1] - brier[0], [0.5, 0.95, 1])
         found = {
             "its own onsets a year": (counted, "", ""),
-            "original": (off[0], f"{brier[0].mean():.4f}", ""),
-            "recalibrated": (off[1], f"{brier[1].mean():.4f}", f"{np.diff(brier.T).max():+.4f}"),
+            "original": (off[0], f"{brier[0].mean():.5f}", ""),
+            "recalibrated": (off[1], f"{brier[1].mean():.5f}", changes.round(5).tolist()),
         }
         rows += [
             [
@@ -81,8 +82,8 @@ def recalibration(champions=8, sites=5):
             ]
             for name, (own, *scores) in found.items()
         ]
-    header = ["site", "", "off the truth by", "SD", "within 10%", "Brier", "worst change"]
-    print_table("recalibrate", header, rows)
+    header = ["site", "", "off the truth by", "SD", "within 10%", "Brier", "its change"]
+    print_table("recalibrate; changes are the median, 95th centile and worst", header, rows)
 
 
 def onsets_a_year(cohort):
