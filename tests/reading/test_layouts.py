@@ -230,7 +230,7 @@ def test_the_cohort_reads_back(tmp_path, layout):
         ("id,age_w1,age_w2,mmse_1,mmse_2\na,70,71,29,27", "mmse_1, mmse_2 look like visits"),
         ("id,age_bl,followup_months,mmse\na,70,0,29\na,70,12,25", "`years` or `months`"),
         ("id,dob,followup_date,mmse\na,1940,2010-01-01,29", "`years` or `months`"),
-        ("id,age,date\na,70,2010-01-01\na,61,2011-01-01", "ages and dates disagree"),
+        ("id,age,date\na,70,2010-01-01\na,61,2011-01-01", "ages and times disagree"),
         ("id,age,hippocampus\na,70,7000\na,71,6.9", "mix units"),
         ("id,age,test,score\na,70,x,9\na,71,y,2\nb,70,x,8\nb,71,y,1", "where: {test: [MMSE]}"),
         (
@@ -373,3 +373,18 @@ def test_uk_biobanks_month_of_birth_gives_exact_ages():
     header = "eid,p34,p52,p21003_i0,p53_i0".replace("p", "participant.p")
     cohort = read_file(f"participant.{header}\n1,1940,2,68,2008-11-15".encode())
     np.testing.assert_allclose(cohort.numbers("age"), [68.75], atol=0.01)
+
+
+def test_a_capped_age_is_a_question_and_then_follows_the_clock():
+    text = b"id,age,years\na,88,0\na,90+,5"
+    assert "'90+' under `missing`" in str(problems(text)[0])
+    assert_table(read_file(text, {"missing": ["90+"]}), "subject,age\na,88\na,93")
+
+
+def test_columns_that_are_left_out_stop_nothing():
+    text = b"Study,Export,,,,\nid,age,mmse,notes,notes,APOE\na,70,29,tired,late,1\na,71,28,,ill,1"
+    found = describe_source(text)
+    assert_table(found.cohort, "subject,age,mmse\na,70,29\na,71,28")
+    assert (set(found.left), found.candidates) == ({"notes", "APOE"}, ("APOE",))
+    asked = describe_source(text, measures=["apoe"])
+    assert (asked.cohort.measures, "APOE" in asked.left) == (("apoe",), False)

@@ -121,10 +121,11 @@ def _under_groups(header: list[str], above: list[str]) -> list[str]:
     if len(above) != len(header) or sum(map(bool, above)) < 2 or len(counts) == counts.total():
         return header
     groups = accumulate(above, lambda group, cell: cell or group)
-    return [
+    joined = [
         f"{name} {group}" if counts[name] > 1 else name or cell
         for name, cell, group in zip(header, above, groups, strict=True)
     ]
+    return joined if len(set(joined)) > len(set(header)) else header
 
 
 def _single_spaced(content: bytes) -> bytes:

@@ -82,6 +82,7 @@ def read_frame(
             sample = cells[:1000].drop_null()
             is_category = 1 < len(sample.unique()) <= min(MAX_CATEGORIES, len(sample) / 2)
             findings.left[layout.headers[used[name][0]]] = CATEGORY if is_category else NOT_NUMERIC
+            findings.forget(name)
             del fields[name]
     texts = {name for name in fields if _is_text(fields[name][0], plan[name], request)}
     numeric = (part for name, parts in fields.items() if name not in texts for part in parts)
@@ -120,6 +121,11 @@ def read_frame(
     columns = by_column(read_column, fields, len(sheet.places))
     for branch in branches.values():
         findings.merge(branch)
+    if "apoe4" in columns and plan["apoe4"].unlisted == "missing" and not columns["apoe4"].count():
+        del columns["apoe4"]  # such as a carrier's 0 or 1 under APOE, which is no genotype
+        findings.forget("apoe4")
+        if (header := findings.headers.pop("apoe4")) not in findings.headers.values():
+            findings.left[header] = CATEGORY
     return pd.DataFrame({PLACE: pd.Series(sheet.places), **columns}, copy=False)
 
 

@@ -1,16 +1,17 @@
-"""Readings that lose much of a file, or give unlikely ages, are refused as a whole."""
+"""Readings that lose much of a file, contradict themselves or give unlikely ages are refused."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from trajecta.errors import first_few
-from trajecta.reading.ages import PERSON
-from trajecta.reading.dates import DAYS_A_YEAR
+from trajecta.reading.ages import CLOCKS, OFFSET, PERSON
 from trajecta.reading.findings import MAPPING_HINT, Findings
-from trajecta.reading.frames import PLACE
+from trajecta.reading.frames import CATEGORY, PLACE
+from trajecta.reading.layouts import Layout
 from trajecta.reading.mapping import DATES, Format
 
 MAX_SHARE = 0.5  # of the visits that may be undated, merged or too young
@@ -19,6 +20,8 @@ MAX_CLOCK_GAP_YEARS = 2  # whole-year ages beside calendar years can disagree by
 # These differ far less between heads than a cubic millimetre does from a millilitre.
 _LARGE_VOLUMES = re.compile(r"((left|right)_)?hippocampus|ventricles|whole_brain|icv")
 MAX_VOLUME_RATIO = 900
+_TEST_NAMES = ("test", "testname", "measure", "variable", "parameter", "param", "paramcd")
+_VALUE_NAMES = frozenset(("value", "score", "result", "aval"))
 _DATE_NAME = re.compile(r"(\b|_)date(\b|_)", re.IGNORECASE)
 
 
@@ -31,16 +34,19 @@ def note_contradictions(visits: pd.DataFrame, format: Format, findings: Findings
         people = len(np.unique(person[1:][changes]))
         findings.tally["two sexes"] += people
         findings.count("people whose sex differs between visits", people=people)
-    if "date" in visits and format.undated == "refuse":
-        elapsed = np.diff(visits["date"].to_numpy()) / DAYS_A_YEAR
-        gap = np.abs(np.diff(visits["age"].to_numpy()) - elapsed)
+    for clock in visits.columns.intersection(["date", OFFSET]):
+        elapsed = np.diff(visits[clock].to_numpy()) / CLOCKS[clock]
+        lead = elapsed - np.diff(visits["age"].to_numpy())
+        # A column such as `days` that lags behind the ages may count something else.
+        gap = np.abs(lead) if clock == "date" else lead
         wrong = np.flatnonzero(follows & (elapsed != 0) & (gap > MAX_CLOCK_GAP_YEARS))
-        findings.refuse(
-            visits[PLACE].to_numpy()[np.append(wrong, wrong + 1)],
-            f"one person's ages and dates disagree by over {MAX_CLOCK_GAP_YEARS} years. Correct "
-            f"one or, if these dates are not the visits', set `columns: {{date: null}}` "
-            f"{MAPPING_HINT}.",
-        )
+        if format.undated == "refuse":
+            findings.refuse(
+                visits[PLACE].to_numpy()[np.append(wrong, wrong + 1)],
+                f"one person's ages and times disagree by over {MAX_CLOCK_GAP_YEARS} years. "
+                "Correct them, or list a capped age such as '90+' under `missing`, or set a column "
+                f"that is no visit's time to null (`columns: {{date: null}}`) {MAPPING_HINT}.",
+            )
 
 
 def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
@@ -120,12 +126,18 @@ def how_to_date(format: Format, findings: Findings) -> str:
     return "Fill in the age, or the date and birth date, or the time since baseline."
 
 
-def refuse_stacked_tests(path: Path, test: str, value: str, findings: Findings) -> None:
-    findings.refuse_file(
-        path,
-        f"the column {value} seems to hold a different measure for each {test}. Name each one "
-        f"{MAPPING_HINT}: `measures: {{mmse: {{from: {value}, where: {{{test}: [MMSE]}}}}}}`.",
-    )
+def refuse_stacked_tests(layout: Layout, unasked: Collection[str], findings: Findings) -> None:
+    """A table with a row for each test would be read as one measure that mixes them all."""
+    for value in _VALUE_NAMES.intersection(unasked):
+        for key in (*_TEST_NAMES, *["name"] * (value == "value")):  # as tidyr names the two
+            if findings.left.get(test := layout.headers.get(key, "")) == CATEGORY:
+                header = layout.headers[value]
+                findings.refuse_file(
+                    layout.path,
+                    f"the column {header} seems to hold a different measure for each {test}. Name "
+                    f"each one {MAPPING_HINT}, as in `measures: {{mmse: {{from: {header}, where: "
+                    f"{{{test}: [MMSE]}}}}}}`.",
+                )
 
 
 def refuse_stray_waves(path: Path, headers: list[str], findings: Findings) -> None:

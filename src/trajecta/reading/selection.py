@@ -94,6 +94,7 @@ def plan_columns(
         # Asked for by its header, a mapped measure keeps its codes for a missing value.
         by_key = {each.keys[0]: each for each in offered.values() if len(each.keys) == 1}
         by_key |= {header_key(name): column for name, column in offered.items()}
+        claimed -= format.keys(["apoe4", *PERSON_TIMES])  # known at any visit, so may be asked for
         for name in wanted:
             key = header_key(name)
             if name not in ROLES and (key in by_key or (key in keys and key not in claimed)):

@@ -13,7 +13,7 @@ from trajecta.reading import freesurfer
 from trajecta.reading.containers import Visits, open_tables
 from trajecta.reading.files import Table, unreadable
 from trajecta.reading.findings import MAPPING_HINT, Findings
-from trajecta.reading.frames import CATEGORY, PLACE, Conventions, measures_of, read_frame
+from trajecta.reading.frames import PLACE, Conventions, measures_of, read_frame
 from trajecta.reading.layouts import Layout, layouts, stray_waves
 from trajecta.reading.mapping import (
     CANONICAL,
@@ -36,9 +36,6 @@ from trajecta.reading.selection import plan_columns
 
 _ENDS = tuple(f"end_{unit}" for unit in ("age", "date", *OFFSETS))
 _REDCAP_SECOND = set(map(header_key, ("redcap_event_name", "redcap_repeat_instrument")))
-# The headers of a table with one row for each test, rather than one column.
-_TEST_NAMES = ("test", "test_name", "measure", "variable", "name", "parameter", "param", "paramcd")
-_VALUE_NAMES = ("value", "score", "result", "aval")
 _SUMMARIES = [
     spell(word)
     for word in ("total", "grand total", "mean", "average", "median")
@@ -162,10 +159,7 @@ class Reader:
         own, conventions = self.findings.branch(), self.conventions[layout.path]
         own.left = self.findings.left
         frame = read_frame(layout, plan, unasked, format, self.request, conventions, own)
-        tests = [layout.headers.get(header_key(name)) for name in _TEST_NAMES]
-        test = next((each for each in tests if own.left.get(each or "") == CATEGORY), None)
-        if test and (value := next((name for name in _VALUE_NAMES if name in unasked), None)):
-            refuse_stacked_tests(layout.path, test, layout.headers[value], own)
+        refuse_stacked_tests(layout, unasked, own)
         # A table that gives no more than the dates of visits is not worth refusing a study for.
         gives_little = set(frame.columns) <= {PLACE, *IDS, "date", "site"}
         self.findings.merge(own, with_problems=not (among_others and gives_little))
