@@ -26,8 +26,8 @@ def steps(folder, shape, seed):
     visits, others, workspace = folder / "visits.csv", folder / "others.csv", folder / "study"
     write_csv(shaped_visits(people, measures, seed, repeats), visits)
     write_csv(shaped_visits(people, measures, seed + 1, repeats), others)
-    yield "check", run_command("trajecta", "check", visits)
-    yield "init", run_command("trajecta", "init", workspace, "--visits", visits)
+    yield "trajecta check", run_command("trajecta", "check", visits)
+    yield "trajecta init", run_command("trajecta", "init", workspace, "--visits", visits)
     models = {family: {"family": family} for family in FAMILIES}
     set_parameters(
         workspace, models=models, split={"folds": 2}, tasks={TASK: {"from_stage": "MCI"}}
@@ -36,13 +36,24 @@ def steps(folder, shape, seed):
         "cohort",
         "outcomes",
         *(f"train_{family}" for family in FAMILIES),
+        "forecast",
         "evaluate",
         "report",
     ):
         yield stage, run_command("kedro", "run", "--pipelines", stage, cwd=workspace)
-    scored = others, "--model", workspace / f"data/07_model_output/{TASK}/ensemble", "--out"
-    yield "predict", run_command("trajecta", "predict", *scored, "risks.csv", cwd=workspace)
-    yield "validate", run_command("trajecta", "validate", *scored, "other.html", cwd=workspace)
+    model = "--model", workspace / f"data/07_model_output/{TASK}/ensemble"
+    commands = {
+        "predict": (others, *model, "--years", "1,3,5", "--out", "risks.csv"),
+        "forecast": (others, *model, "--years", "1,2", "--measure", "mmse", "--out", "ahead.csv"),
+        "validate": (others, *model, "--out", "other.html"),
+        "recalibrate": (others, *model, "--out", folder / "recalibrated"),
+        "plan": model,
+        "add": (others,),
+        "monitor": model,
+    }
+    for name, arguments in commands.items():
+        usage = run_command("trajecta", name, *arguments, cwd=workspace, allowed=(0, 1))
+        yield f"trajecta {name}", usage
 
 
 if __name__ == "__main__":

@@ -34,14 +34,14 @@ def fresh_seed():
     return time.time_ns() % 2**31
 
 
-def run_command(*command, cwd=None):
+def run_command(*command, cwd=None, allowed=(0,)):
     """Wall seconds, and the peak MB of its largest process. Commands are this installation's."""
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     with tempfile.NamedTemporaryFile("r") as usage:
         # A child's peak starts at its parent's, so a small launcher stands between.
         launch = [sys.executable, "-S", "-c", _LAUNCHER, usage.name, *map(str, command)]
         done = subprocess.run(launch, cwd=cwd, env=os.environ | {"PATH": path}, capture_output=True)
-        if done.returncode:
+        if done.returncode not in allowed or b"Traceback" in done.stderr:
             raise RuntimeError(f"{command} failed:\n{done.stderr.decode()}")
         seconds, kilobytes = map(float, usage.read().split())
     return seconds, kilobytes / 1024
