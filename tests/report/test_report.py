@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.report.reports import SCORES, SETTINGS, reported, table, text, with_visits
+from tests.training.fitting import train
 from tests.training.known_studies import Design, known_study
 from trajecta import __version__
 from trajecta.bundle.store import make_bundle
@@ -187,6 +188,16 @@ def test_a_winner_in_second_place_is_explained_and_each_model_described(study, c
     assert b"of the models that can be chosen" in second.cards[f"{study.name}.fair.md"]
     assert f"fair {weak.bundle.manifest.contract['description']}" in page
     assert second.evidence[study.name]["run"] != report.evidence[study.name]["run"]
+
+
+def test_a_network_can_win_and_its_genotypes_are_named(study):
+    own = with_visits(study, study.cohort.visits[SCORES])
+    winner = train(own, "autoencoder", members=1, epochs=1)
+    board = rank(own, {"autoencoder": winner}, SelectionSettings())
+    report = run_report([own], {own.name: board}, {}, SETTINGS)
+    assert_counts_reconcile(report.page, own.cohort)
+    assert "All genotypes" in [row[0] for row in table(report.page, "What moves the risk")]
+    assert b"age, genotypes |" in report.cards[f"{own.name}.autoencoder.md"]
 
 
 def test_mri_is_found_to_help_when_it_gives_the_answer_away(plain):

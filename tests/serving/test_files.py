@@ -7,6 +7,7 @@ import pytest
 
 from tests.serving.servers import subjects
 from tests.serving.tables import CLEAN, from_the_command
+from trajecta.cohort.measures import is_never_zero
 from trajecta.cohort.writing import write_csv
 
 
@@ -52,6 +53,17 @@ def test_a_file_and_a_request_share_sides_spellings_and_labels(service, risk_bun
     ]
     assert len({own["predictions"][0]["risk"] for own in answers}) == 1
     assert answers[1]["unknown"] == []
+
+
+def test_a_failed_scan_is_missing_in_a_request_as_in_a_file(service, risk_bundle):
+    volume = next(filter(is_never_zero, risk_bundle.manifest.contract["measures"][::-1]))
+    table = pd.DataFrame([{"subject": "a", "age": 72, "adas13": 0, "mmse": 28, volume: 0}])
+    answers = [
+        send(service, table.to_csv(index=False)),
+        service.ask("/predict", {"subjects": subjects(table)}),
+        service.ask("/predict", {"subjects": subjects(table.drop(columns=volume))}),
+    ]
+    assert len({own["predictions"][0]["risk"] for own in answers} - {None}) == 1
 
 
 def test_the_order_of_dates_can_be_given(service):

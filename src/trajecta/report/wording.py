@@ -9,7 +9,9 @@ import numpy as np
 
 from trajecta.cohort.glossary import describe
 from trajecta.cohort.tasks import Task
-from trajecta.metrics.importance import covariate_input
+from trajecta.features.encoder import encoder_class, from_npz
+from trajecta.inference.risk import encoder_file
+from trajecta.metrics.importance import GENOTYPES, covariate_input
 from trajecta.metrics.performance import Figures
 from trajecta.metrics.resampling import Interval
 from trajecta.training.leaderboard import Leaderboard
@@ -110,15 +112,21 @@ def description(assessment: "Assessment", model: str) -> str:
 
 def other_inputs(assessment: "Assessment", model: str) -> list[str]:
     """What a model reads besides measures. A covariate that nobody had plays no part."""
-    histories, read = assessment.cohort.histories, assessment.bundles[model].manifest.contract
+    histories, bundle = assessment.cohort.histories, assessment.bundles[model]
+    read = bundle.manifest.contract
     table = histories.with_covariates(tuple(read["covariates"])).covariates
     recorded = [~np.isnan(column).all() for column in table.T]
-    return ["age", *dict.fromkeys(map(covariate_input, compress(read["covariates"], recorded)))]
+    names = ["age", *dict.fromkeys(map(covariate_input, compress(read["covariates"], recorded)))]
+    encoders = (
+        from_npz(encoder_class(kind), bundle.files[encoder_file(member)])
+        for member, kind in read["encoders"].items()
+    )
+    return names + ["genotypes"] * any(getattr(own, "snps", ()) for own in encoders)
 
 
 def input_name(name: str) -> str:
     """In full, with the column's name where the full name does not show it."""
-    title = describe(name).title
+    title = "All genotypes" if name == GENOTYPES else describe(name).title
     plain = name.replace("_", " ").lower() in title.lower() or title == name.replace("=", ": ")
     return title if plain else f"{title} ({name})"
 

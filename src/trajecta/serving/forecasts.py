@@ -1,7 +1,9 @@
 """POST /forecast: its messages, and a bundle's forecaster in service."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import starmap
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -16,7 +18,7 @@ from trajecta.inference.forecast import (
     ForecastModel,
     has_forecaster,
 )
-from trajecta.inference.messages import Message, ModelIdentity, Question, Text, example
+from trajecta.inference.messages import ModelIdentity, Question, Text, example
 from trajecta.serving.answers import by_person, with_nulls
 from trajecta.serving.histories import PeopleReader
 from trajecta.serving.people import Number, Person
@@ -39,10 +41,11 @@ class PeopleToForecast(Question):
     )
 
 
-class Fan(Message):
+@dataclass(slots=True)  # an answer has thousands, and a Message would check every number again
+class Fan:
     """One entry for each of `years`. They are null where there is no result, as a flag says."""
 
-    value: list[float | None] = Field(description="The median, if the person is alive then.")
+    value: Annotated[list[float | None], Field(description="The median, if the person is alive.")]
     low: list[float | None]
     high: list[float | None]
 
@@ -81,11 +84,7 @@ class ServedForecasts:
         found = model.forecast(histories, question.years, measures, question.level)
         table = np.stack([found.value, found.low, found.high]).transpose(1, 3, 0, 2)
         fans = [
-            {
-                name: {"value": value, "low": low, "high": high}
-                for name, (value, low, high) in zip(found.measures, own, strict=True)
-            }
-            for own in with_nulls(table)
+            dict(zip(found.measures, starmap(Fan, own), strict=True)) for own in with_nulls(table)
         ]
         answer: dict[str, Any] = {"model": self._identity, "unknown": unknown}
         answer["forecasts"] = by_person(histories, flags=found.flags, measures=fans)

@@ -1,6 +1,7 @@
 """A request's people as `Histories`: the same arrays as a file of their visits would give."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trajecta.arrays import Array
+from trajecta.arrays import Array, Mask
 from trajecta.cohort.genotypes import MISSING, Genotypes
 from trajecta.cohort.histories import Histories, covariate_table, stage_given_onset
-from trajecta.cohort.measures import canonical_name, header_key
+from trajecta.cohort.measures import canonical_name, header_key, is_never_zero
 from trajecta.cohort.sides import side_names, whole_measure
 from trajecta.errors import UserError
 from trajecta.inference.forecast import ForecastModel
@@ -81,10 +82,10 @@ class PeopleReader:
     def _values(self, recorded: list[Values], named: set[str]) -> NDArray[np.float32]:
         """(visits, measures). With none given, no columns, and the model lists what it reads."""
         measures = self._measures
-        table = np.array([[*map(own.get, measures)] for own in recorded], dtype=np.float32)
+        table = _table(recorded, measures)
         is_given = not named.isdisjoint(measures)
-        if np.isnan(table).any() and (sides := named.intersection(self._sides)):
-            columns = {n: np.array([own.get(n) for own in recorded], np.float32) for n in sides}
+        if np.isnan(table).any() and (sides := tuple(named.intersection(self._sides))):
+            columns = dict(zip(sides, _table(recorded, sides).T, strict=True))
             columns |= dict(zip(measures, table.T, strict=True))
             for name in {self._sides[side] for side in sides}:
                 if found := whole_measure(name, columns):
@@ -130,6 +131,18 @@ class PeopleReader:
         if len(unknown) > MAX_UNKNOWN:
             raise UserError(f"visits: over {MAX_UNKNOWN:,} keys are unknown. Leave them out.")
         return unknown
+
+
+def _table(recorded: list[Values], names: tuple[str, ...]) -> NDArray[np.float32]:
+    """(visits, names). As in a file, a brain structure of size 0 is a failed scan, and missing."""
+    table = np.array([[*map(own.get, names)] for own in recorded], dtype=np.float32)
+    table[(table == 0) & _never_zero(names)] = np.nan
+    return table
+
+
+@lru_cache(maxsize=64)
+def _never_zero(names: tuple[str, ...]) -> Mask:
+    return np.array([*map(is_never_zero, names)], dtype=bool)
 
 
 def _covariate(recorded: list[Values], name: str, kind: str) -> Array:
