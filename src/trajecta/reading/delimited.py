@@ -120,7 +120,7 @@ def _under_groups(header: list[str], above: list[str]) -> list[str]:
     counts = Counter(filter(None, header))
     if len(above) != len(header) or sum(map(bool, above)) < 2 or len(counts) == counts.total():
         return header
-    groups = accumulate(above, lambda group, cell: cell or group)
+    groups: Iterator[str] = accumulate(above, lambda group, cell: cell or group)
     joined = [
         f"{name} {group}" if counts[name] > 1 else name or cell
         for name, cell, group in zip(header, above, groups, strict=True)

@@ -34,19 +34,20 @@ def note_contradictions(visits: pd.DataFrame, format: Format, findings: Findings
         people = len(np.unique(person[1:][changes]))
         findings.tally["two sexes"] += people
         findings.count("people whose sex differs between visits", people=people)
+    if "age" not in findings.headers or format.undated != "refuse":
+        return
     for clock in visits.columns.intersection(["date", OFFSET]):
         elapsed = np.diff(visits[clock].to_numpy()) / CLOCKS[clock]
         lead = elapsed - np.diff(visits["age"].to_numpy())
         # A column such as `days` that lags behind the ages may count something else.
         gap = np.abs(lead) if clock == "date" else lead
         wrong = np.flatnonzero(follows & (elapsed != 0) & (gap > MAX_CLOCK_GAP_YEARS))
-        if format.undated == "refuse":
-            findings.refuse(
-                visits[PLACE].to_numpy()[np.append(wrong, wrong + 1)],
-                f"one person's ages and times disagree by over {MAX_CLOCK_GAP_YEARS} years. "
-                "Correct them, or list a capped age such as '90+' under `missing`, or set a column "
-                f"that is no visit's time to null (`columns: {{date: null}}`) {MAPPING_HINT}.",
-            )
+        findings.refuse(
+            visits[PLACE].to_numpy()[np.append(wrong, wrong + 1)],
+            f"one person's ages and times disagree by over {MAX_CLOCK_GAP_YEARS} years. "
+            "Correct them, or list a capped age such as '90+' under `missing`, or set a column "
+            f"that is no visit's time to null (`columns: {{date: null}}`) {MAPPING_HINT}.",
+        )
 
 
 def refuse_implausible(path: Path, format: Format, findings: Findings) -> None:
