@@ -13,7 +13,6 @@ from trajecta.cohort.outcomes import visit_outcomes
 from trajecta.cohort.points import CONVERSION_CLASSES, UNLABELLED, Points
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, visits_before_onset
-from trajecta.errors import first_few
 from trajecta.features.encoder import from_npz
 from trajecta.inference.risk import RiskModel
 from trajecta.metrics.disclosure import pool_groups
@@ -83,8 +82,11 @@ class Slippage:
                 [group.name for group in groups if alarm in group.alarms]
                 for groups in (rows, self.hidden)
             )
-            where = [first_few(shown), f"within pooled rows, {', '.join(hidden)}" * bool(hidden)]
-            sentences.append(f"{alarm} ({'; '.join(filter(None, where))}).")
+            if len(shown) > MAX_NAMED + 1:
+                shown[MAX_NAMED:] = [f"{len(shown) - MAX_NAMED} more rows"]
+            where = f" ({'; '.join(shown)})" * bool(shown)
+            pooled = f" Of the groups that were pooled, this holds for {', '.join(hidden)}."
+            sentences.append(f"{alarm}{where}." + pooled * bool(hidden))
         return sentences
 
     @property
