@@ -11,6 +11,7 @@ from pathlib import Path
 from trajecta.atomic import atomic_write
 from trajecta.errors import UserError
 
+RECEIPTS = ".trajecta-outputs"  # the folder, beside outputs, that records which command wrote them
 # The resolved paths that the running command was given together with --force.
 FORCED: ContextVar[tuple[Path, ...]] = ContextVar("forced", default=())
 
@@ -57,6 +58,8 @@ def replace_folder(
     also lets an edited file of the earlier output be replaced by its new version.
     """
     target = folder.resolve()
+    if target.is_file():
+        raise UserError(f"{folder} is a file. Give an empty or new folder.")
     other = _first_other(target, earlier)
     if other and not force:
         raise holds_other_files(folder, other)

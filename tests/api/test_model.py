@@ -1,14 +1,17 @@
 import pickle
+import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.svm import LinearSVC
 
 import trajecta
 from tests.api.conftest import TASK
 from trajecta.cohort.writing import write_csv
+from trajecta.installation import TEMPLATE_ROOT
 
 
 def results(model, visits, **options):
@@ -36,11 +39,28 @@ def test_a_saved_or_pickled_model_gives_the_same_results(model, visits, tmp_path
 
 
 def test_saving_leaves_other_files_alone(model, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(trajecta.UserError):
-        model.save(tmp_path)
-    model.save(tmp_path, force=True)
-    assert (tmp_path / "notes.txt").read_text() == "mine"
+    (folder := tmp_path / "mine").mkdir()
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(trajecta.UserError, match="holds other files"):
+        model.save(folder)
+    with pytest.raises(trajecta.UserError, match="is a file"):
+        model.save(folder / "notes.txt", force=True)
+    model.save(folder, force=True)
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("place", ["data/01_raw/model", "data/07_model_output/mine", "conf"])
+def test_nothing_is_saved_among_a_workspaces_data_or_records(model, tmp_path, place):
+    shutil.copytree(TEMPLATE_ROOT / "conf/base", tmp_path / "study/conf/base")
+    (tmp_path / "study/dvc.yaml").touch()
+    with pytest.raises(trajecta.UserError, match="cannot be written"):
+        model.save(tmp_path / "study" / place, force=True)
+
+
+def test_a_mistyped_folder_is_named_outside_a_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(trajecta.UserError, match="no folder 'bundel'"):
+        trajecta.load_model("bundel")
 
 
 def test_what_read_returned_still_has_the_measures_that_do_not_vary(model, visits):
@@ -113,6 +133,8 @@ def test_objects_show_their_facts_as_text(model, visits):
     ("options", "message"),
     [
         ({"covariate": ["site"]}, "Did you mean 'covariates'"),
+        ({"horizon": 3}, "Did you mean 'horizon_years'"),
+        ({"family": LinearSVC}, "not its class"),
         ({"from_stage": "MCl"}, "Did you mean 'MCI'"),
         ({"horizon_years": 40}, "Shorten horizon_years"),
         ({"family": "ensembel"}, "Did you mean 'ensemble'"),

@@ -80,12 +80,15 @@ def test_everything_comes_back_and_only_its_owner_can_read_it(registered, cli, f
 
 def test_without_the_data_it_holds_no_id_and_still_the_keys(registered, cli, file, restored):
     Path("notes.txt").write_text(PERSON)
+    Path("pipelines").mkdir()
+    Path("pipelines/_uncommitted.py").touch()
     cli("audit", "withdraw", PERSON)
     next(Path("data").glob("*.key")).unlink()  # only DVC's cache has it now
     cli("backup", file, "--no-data")
     files = contents_of(restored())
     assert not [name for name, content in files.items() if b"SIM-1-0" in content]
     assert {"dvc.yaml", "data/01_raw.dvc", "conf/base/parameters.yml"} <= files.keys()
+    assert "pipelines/_uncommitted.py" in files
     assert report(cli, "audit", "subject", PERSON)["withdrawn"]
     assert report(cli, "audit", "verify")["versions"] == 4
 

@@ -9,11 +9,10 @@ import pytest
 from tests.workspaces import write_visits
 from trajecta.cli.destinations import OUTPUT_FILE, Destination, guard
 from trajecta.cli.main import main
-from trajecta.cli.receipts import RECEIPTS
 from trajecta.installation import TEMPLATE_ROOT
 
-# These never replace anything: one makes a workspace in an empty folder, and one adds to a memory.
-ONLY_ADD = {"init folder", "memory store folder"}
+# These never replace anything: two make a workspace in an empty folder, and one adds to a memory.
+ONLY_ADD = {"init folder", "restore folder", "memory store folder"}
 OUTPUT_NAMES = {"out", "output", "plot", "save", "to", "destination"}
 RECORDS = [
     "data/01_raw/visits.csv",
@@ -145,26 +144,6 @@ def test_a_command_replaces_only_what_it_left_as_it_was(cli, tmp_path, monkeypat
     edited = put("out/a.csv", first + "a note").read_text()
     assert check(3, status=2) == edited
     assert check(3, "--force") == first
-
-
-def test_predictions_without_a_receipt_are_known_by_their_form(cli, risk_bundle):
-    risk_bundle.write(Path("model"))
-    visits = write_visits(Path("visits.csv"), people=3)
-    header = (
-        '"subject","age","risk","horizon_years","model","version","simulated","flags",'
-        '"prediction_id"\n'
-    )
-    one, two = (f'"s{n}",70,0.2,3,"task","1",false,"","0a1b-2c3d-{n}"\n' for n in range(2))
-    tables = {
-        header + one + two: 0,
-        header + two + one: 2,
-        header + one + two + "Ring s1 on Monday\n": 2,
-        header + one + two.replace("\n", ",rung\n"): 2,
-        (header + one + two).replace('"', ""): 2,
-    }
-    for table, status in tables.items():
-        shutil.rmtree(RECEIPTS, ignore_errors=True)
-        cli("predict", visits, "--model", "model", "--out", put("risks.csv", table), status=status)
 
 
 def test_no_input_is_written_over_even_by_force(cli, risk_bundle):

@@ -28,6 +28,7 @@ def server(tmp_path, monkeypatch):
             "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
             "_MLFLOW_SERVER_ARTIFACT_DESTINATION": str(tmp_path / "artifacts"),
             "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
+            "MLFLOW_MODEL_CATALOG_URI": "",  # otherwise it fetches a list of language models
         }
         command = ["-m", "uvicorn", "mlflow.server.fastapi_app:app", "--log-level", "warning"]
         with subprocess.Popen(

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import time
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ import yaml
 from dvc.repo import Repo
 
 from tests.registry.studies import stored_folder
-from tests.workspaces import pretend_installed, set_parameters, trajecta
+from tests.workspaces import pretend_installed, set_parameters
 from trajecta.cohort.storage import load_cohort
 from trajecta.registry.refs import open_model
 from trajecta.training.storage import load_leaderboard
@@ -27,6 +26,12 @@ from trajecta.workspace.staleness import outdate_stages, remove_dropped_candidat
 TASK = "mci_to_dementia"
 MEMORY_PARAMETERS = "conf/base/parameters_memory.yml"
 KEDRO = Path(sysconfig.get_path("scripts"), "kedro")
+# The first time, it kills the run's whole process group, once the models have been trained.
+KILLING_STAGE = """\
+  kill:
+    cmd: test -e killed || (touch killed && kill -9 0)
+    deps: ["${_candidates}"]
+"""
 
 
 def stale_stages():
@@ -153,19 +158,21 @@ def test_mistakes_get_a_message_and_lose_nothing(workspace, cli, sections, cause
     cli("predict", "data/01_raw/visits.csv", "--model", TASK, "--out", "risks.csv")
 
 
-def test_a_killed_run_resumes_and_its_model_is_the_challenger(workspace):
+def test_a_killed_run_resumes_and_its_model_is_the_challenger(workspace, cli):
     edit("conf/base/parameters.yml", "folds: 2", "folds: 3")
+    edit("dvc.yaml", "  evaluate:\n", f"{KILLING_STAGE}  evaluate:\n")
     command = [sys.executable, "-m", "trajecta", "run"]
-    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as process:
-        # Until the outcomes and one family are done.
-        while process.poll() is None and Path("dvc.lock").read_text().count("folds: 3") < 2:
-            time.sleep(0.1)
-        time.sleep(0.2)
-        os.killpg(process.pid, signal.SIGKILL)
-    result = json.loads(trajecta("run", "--json", cwd=workspace).stdout)
-    assert sum(stage.startswith("train@") for stage in result["stages"]) < 2
-    assert "register" in result["stages"]
+    in_turn = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}  # so stages run in the order of dvc.yaml
+    done = subprocess.run(command, env=in_turn, start_new_session=True, capture_output=True)
+    assert done.returncode == -signal.SIGKILL
+    result = run(cli)
+    assert set(result["stages"]) == {"kill", "evaluate", "report", "register"}
     assert result["registrations"][TASK]["alias"] == "challenger"
+
+
+def test_a_clone_without_its_data_is_told_to_pull(workspace, cli):
+    shutil.rmtree("data/01_raw")
+    assert "dvc pull" in cli("run", status=2).stderr
 
 
 @pytest.mark.parametrize("end", ["schema", "ts/cohort.json"])

@@ -13,12 +13,12 @@ with scratch_workspace(pathlib.Path(sys.argv[1])) as scratch:
 """
 
 
-def test_a_killed_commands_copy_of_the_data_is_listed_while_it_lives_and_then_removed(tmp_path):
+def test_a_killed_commands_copy_of_the_data_is_kept_while_it_lives_and_then_removed(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", HOLD, tmp_path], **pipes) as process:
         process.stdout.readline()
-        (in_use,) = remove_abandoned(tmp_path)
-        assert list(in_use.rglob("visits.csv"))
+        remove_abandoned(tmp_path)
+        assert list(tmp_path.rglob("visits.csv"))
         process.kill()
-    assert remove_abandoned(tmp_path) == []
+    remove_abandoned(tmp_path)
     assert not list(tmp_path.rglob("visits.csv"))

@@ -95,7 +95,12 @@ def contents(*folders):
 
 def assert_predicts_as_released(cli, released, ref):
     cli("predict", VISITS, "--model", ref, "--out", "risks.csv")
-    now, then = (pd.read_csv(folder / "risks.csv") for folder in (Path(), released.parent))
+    assert_same_risks(pd.read_csv("risks.csv"), released)
+
+
+def assert_same_risks(now, released):
+    """The release also gave a risk to people who were already diagnosed."""
+    then = pd.read_csv(released.parent / "risks.csv")
     assert list(now["subject"]) == list(then["subject"])
     at_risk = ~then["flags"].fillna("").str.contains("diagnosed Dementia")
     assert now["risk"].notna().equals(at_risk)
@@ -142,8 +147,7 @@ def test_after_the_upgrade_it_trains_again_and_its_history_is_whole(old, release
     assert not Path("src").exists()
     assert report(cli, "upgrade")["changed"] == []
     loaded = load_with_mlflow(old, f"models:/{TASK}@champion").predict(pd.read_csv(VISITS))
-    then = pd.read_csv(released.parent / "risks.csv")
-    assert loaded["risk"].to_numpy() == pytest.approx(then["risk"].to_numpy(), abs=1e-6)
+    assert_same_risks(loaded, released)
 
     result = report(cli, "run")
     assert {"train@last_visit", "register"} <= set(result["stages"])

@@ -21,6 +21,7 @@ from trajecta.inference.forecast_tables import forecast_table
 from trajecta.inference.prediction_log import PredictionLog
 from trajecta.inference.risk import RiskModel
 from trajecta.inference.scoring import EXPLAINED_AT_ONCE, log_cohort, score_cohort, scored_histories
+from trajecta.workspace.protection import refuse_protected
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -139,8 +140,9 @@ class Model(Summarised):
         """Write the bundle to `folder`, which every command then takes as its `--model`.
 
         A folder that holds anything but an earlier fit of this task is refused, unless `force`.
+        A place among a workspace's data or records is always refused.
         """
-        path = Path(folder).expanduser()
+        refuse_protected(path := Path(folder).expanduser())
         self.bundle.write(path, force=force)
         return path
 
@@ -175,8 +177,14 @@ def load_model(
     Every file is checked against the manifest and, given a `public_key`, against the signature.
     """
     from trajecta.registry.refs import open_model
+    from trajecta.registry.store import find_registry
 
     is_name = isinstance(ref, str) and not ref.startswith("~")
+    if is_name and not Path(ref).exists() and not find_registry():
+        raise UserError(
+            f"There is no folder {ref!r}. A registered model can be named only inside a workspace, "
+            "or with MLFLOW_TRACKING_URI set."
+        )
     key = Path(public_key) if public_key else None
     return Model(open_model(str(ref) if is_name else Path(ref).expanduser(), key))
 

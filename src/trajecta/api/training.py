@@ -1,6 +1,6 @@
 """`trajecta.fit` and `trajecta.cross_validate`: the pipeline's training, without a workspace."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from hashlib import sha256
@@ -16,11 +16,12 @@ from trajecta.api.visits import AnyVisits, read
 from trajecta.cohort.derived import with_derived
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import task_name
-from trajecta.errors import UserError
+from trajecta.errors import UserError, unknown_name
 from trajecta.models.estimators import describe_estimator
 from trajecta.reading.assembly import CohortSettings
 from trajecta.reading.containers import path_of
 from trajecta.reading.pooling import require_inputs
+from trajecta.reading.source import Source
 from trajecta.training.blending import BLEND
 from trajecta.training.cross_validation import train_candidates
 from trajecta.training.failures import Failure
@@ -61,6 +62,7 @@ def fit(
 
         model = trajecta.fit("visits.csv", from_stage="MCI", to_stage="Dementia")
     """
+    _check_keywords(fit, reading)
     recipe = _recipe(family)
     task = from_stage, to_stage, horizon_years
     with _study(_cohort(visits, derived, reading), name, *task, folds=folds, seed=seed) as study:
@@ -98,10 +100,12 @@ def cross_validate(
     `models` lists what `fit` takes as its `family`, or maps names of your own to those. A model
     that could not be trained comes last, with the reason in `failed`. The rest is as in `fit`.
     """
+    _check_keywords(cross_validate, reading)
     if isinstance(models, Mapping):
         recipes = [_recipe(model, name) for name, model in models.items()]
     else:
-        recipes = [_recipe(model) for model in ([models] if isinstance(models, str) else models)]
+        is_one = isinstance(models, str | BaseEstimator)
+        recipes = [_recipe(model) for model in ([models] if is_one else models)]
     if not recipes or len({BLEND, *(recipe.name for recipe in recipes)}) <= len(recipes):
         raise UserError(
             f"Give at least one model, each with a name of its own other than {BLEND}, as in "
@@ -120,7 +124,16 @@ def cross_validate(
     return pd.DataFrame(rows.values(), pd.Index(rows, name="model"))
 
 
+def _check_keywords(function: Callable[..., Any], reading: dict[str, Any]) -> None:
+    """A misspelt keyword of the function's own arrives among the options for reading."""
+    known = {*function.__kwdefaults__, *Source.model_fields} - {"visits"}  # type: ignore[misc]
+    for keyword in sorted(reading.keys() - known):
+        raise unknown_name("keyword", keyword, known)
+
+
 def _recipe(model: AnyModel, name: str | None = None) -> Recipe:
+    if isinstance(model, type):
+        raise UserError(f"Give an estimator and not its class, as in {model.__name__}().")
     if isinstance(model, str):
         entry = {"family": model}
     elif isinstance(model, Mapping):

@@ -19,12 +19,14 @@ from trajecta.audit.logs import log_files
 from trajecta.audit.verification import verify_versions
 from trajecta.errors import UserError, first_few
 from trajecta.inference.prediction_log import log_path
+from trajecta.locations import FAMILIES, PIPELINES
 from trajecta.registry.code import git
 from trajecta.registry.ledger import Ledger, Version
 from trajecta.registry.mlflow_models import model_path
 from trajecta.registry.server_copy import copy_from_server
 from trajecta.registry.store import STATE, Registry
 from trajecta.registry.withdrawals import key_file, lost_withdrawals
+from trajecta.workspace.protection import refuse_protected
 
 MAX_ATTEMPTS = 3
 DATABASE, LOG = f"{STATE}/mlflow.db", f"{STATE}/predictions.jsonl"
@@ -34,7 +36,7 @@ DISPOSABLE = re.compile(
     r"|\.trajecta/(mlflow\.db-.*|\.uploading-.*|reproducing-.*)"
 )
 NOT_DATA = re.compile(
-    r"(\.trajecta|\.git|conf|families)(/.*)?|\.dvc(/(config.*|\.gitignore))?"
+    rf"(\.trajecta|\.git|conf|{FAMILIES}|{PIPELINES})(/.*)?|\.dvc(/(config.*|\.gitignore))?"
     r"|dvc\.(yaml|lock)|pyproject\.toml|\.(gitignore|dvcignore|telemetry)"
     r"|data(/([^/]*\.dvc|withdrawals-\w+\.key))?"
 )
@@ -96,6 +98,7 @@ def restore(file: Path, folder: Path) -> dict[str, Any]:
     """
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Give a new or empty folder.")
+    refuse_protected(folder)
     # One that exists may be a mounted volume or the current folder, so it is filled, not replaced.
     home = folder if folder.exists() else folder.parent
     home.mkdir(parents=True, exist_ok=True)

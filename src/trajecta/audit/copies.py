@@ -7,6 +7,7 @@ from typing import Any
 
 from trajecta.audit.logs import log_files
 from trajecta.inference.prediction_log import log_path
+from trajecta.overwriting import RECEIPTS
 from trajecta.registry.code import git
 from trajecta.registry.data import open_data
 from trajecta.registry.data_sets import (
@@ -25,7 +26,6 @@ ACCOUNTED_FOR = (
     *(".git", ".dvc", ".venv", "conf", "src", "dvc.lock", "data/*.dvc", "data/withdrawals-*.key"),
     *(f"{STATE}/{name}" for name in ("mlflow.db", "audit.key", "format-1")),
 )
-RECEIPTS = ".trajecta-outputs"  # hashes of the outputs beside it
 
 
 def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str, str]]:
@@ -36,9 +36,7 @@ def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str
     results = (n for n in REGISTERED_FROM if n not in SOURCES and not n.endswith("_bundle"))
     made = [str(paths[n]) for n in (*results, *INTERMEDIATE) if n in paths]
     copies = {
-        str(
-            paths[RAW]
-        ): "Delete the person's rows and files, in every export; then `trajecta run`.",
+        str(paths[RAW]): "Delete the person's rows and files in every export; then `trajecta run`.",
         ", ".join(made): "`trajecta run` replaces them.",
         f"the DVC cache ({', '.join(hashes)})" if hashes else "the DVC cache": (
             "After that run, `dvc gc --workspace`. Older models can then no longer be reproduced."

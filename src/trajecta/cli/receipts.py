@@ -5,9 +5,7 @@ folder beside the output, so they go with it to another machine or into a new co
 packages need none, because they list their own files.
 """
 
-import csv
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,24 +13,14 @@ from hashlib import sha256
 from pathlib import Path
 
 from trajecta.atomic import atomic_write
-from trajecta.overwriting import contents, digest_of
-
-RECEIPTS = ".trajecta-outputs"
-# The header that `predict` wrote in release 0.1.0, which left no receipts.
-PREDICTIONS_HEADER = re.compile(
-    r'"subject","age","(risk|score)",("p_\w+",)*"horizon_years","model","version","simulated",'
-    r'"flags","prediction_id"(,"measure_\d+","change_\d+")*\n'
-)
-MAX_HEADER = 2**16
+from trajecta.overwriting import RECEIPTS, contents, digest_of
 
 
 def is_own_file(path: Path, writer: str) -> bool:
     """Whether the file is empty, or is as the command `writer` left it."""
     if not path.stat().st_size:  # as `mktemp` makes them
         return True
-    if receipt := _receipt(path.parent, path.name):
-        return receipt == [str(digest_of(path)), writer]
-    return writer == "predict" and _is_predictions(path)
+    return _receipt(path.parent, path.name) == [str(digest_of(path)), writer]
 
 
 def first_other_file(folder: Path) -> str | None:
@@ -94,15 +82,3 @@ def _write_receipt(folder: Path, name: str, writer: str) -> None:
         (folder / RECEIPTS / ".gitignore").write_text("*\n")
     with atomic_write(_receipt_path(folder, name)) as staged:
         staged.write_text(f"{digest_of(folder / name)}\n{writer}\n", encoding="utf-8")
-
-
-def _is_predictions(path: Path) -> bool:
-    """Whether the table has `predict`'s columns, and one call's prediction ids in their order."""
-    with path.open(encoding="utf-8", errors="replace", newline="") as file, suppress(csv.Error):
-        if PREDICTIONS_HEADER.fullmatch(header := file.readline(MAX_HEADER)):
-            rows = csv.DictReader(file, next(csv.reader([header])), restval="")
-            return all(
-                None not in row and row["prediction_id"].endswith(f"-{number}")
-                for number, row in enumerate(rows)
-            )
-    return False

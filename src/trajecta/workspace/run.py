@@ -20,6 +20,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo, lock_repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
 from dvc.stage.cache import RunCacheNotFoundError
+from dvc.stage.exceptions import MissingDataSource
 from tqdm import tqdm
 
 from trajecta.errors import UserError, unknown_name
@@ -33,6 +34,7 @@ from trajecta.workspace.simulators import update_simulator_stages
 
 FINGERPRINT = "fingerprint"
 EVERY_TIME = (FINGERPRINT, "snapshot")  # these stages look for changes, and are not reported
+OPEN_REGISTRY = object()  # a step that is no stage
 KEDRO_RUN = re.compile(r"kedro run --pipelines (\w+)")
 
 
@@ -49,7 +51,13 @@ def reproduce(workspace: Path) -> dict[str, Any]:
             with Repo() as repo, lock_repo(repo):
                 repo.scm_context.quiet = True
                 _set_aside_damaged_lock(repo)
-                run_side_by_side(runner.update, _upstream_stages(repo))
+                upstream = _upstream_stages(repo)
+                # Last in the order, so it is taken up only while the models train on the workers.
+                upstream[OPEN_REGISTRY] = [own for own in upstream if own.addressing == "outcomes"]
+                run_side_by_side(runner.take_step, upstream)
+        except MissingDataSource as error:
+            missing = str(error).partition(": ")[2]
+            raise UserError(f"{missing} is missing. Fetch it with `dvc pull`.") from None
         except DvcException as error:
             causes = (str(part) for part in (error, error.__cause__) if part)
             raise UserError(": ".join(causes)) from None
@@ -105,9 +113,20 @@ class _StageRunner:
         self._configuration: list[bytes] | None = None
         self.catalog: Any = None
         self._reload()
+        self._may_register = True
         self.updated: list[str] = []
 
-    def update(self, stage: Any) -> None:
+    def take_step(self, step: Any) -> None:
+        if step is not OPEN_REGISTRY:
+            self._update(step)
+            self._may_register &= step.addressing != "register"
+        elif self._may_register:
+            # Importing MLflow and making its tables takes seconds of one core, which at the end
+            # of the run would leave the other cores idle.
+            with Registry(self._workspace).mlflow():
+                pass
+
+    def _update(self, stage: Any) -> None:
         """Bring one stage up to date, and record it in dvc.lock."""
         if not stage.changed():
             return

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -27,13 +27,8 @@ def scratch_workspace(workspace: Path) -> Iterator[Path]:
         yield scratch
 
 
-def remove_abandoned(workspace: Path) -> list[Path]:
-    """Delete the scratch workspaces of commands that were killed. Returns those still in use."""
-    in_use = []
-    for folder in sorted((workspace / STATE).glob(f"{PREFIX}*")):
-        try:
-            with FileLock(folder / LOCK, blocking=False):
-                shutil.rmtree(folder)
-        except Timeout:
-            in_use.append(folder)
-    return in_use
+def remove_abandoned(workspace: Path) -> None:
+    """Delete the scratch workspaces of commands that were killed."""
+    for folder in (workspace / STATE).glob(f"{PREFIX}*"):
+        with suppress(Timeout), FileLock(folder / LOCK, blocking=False):
+            shutil.rmtree(folder)
