@@ -172,7 +172,7 @@ def test_restoring_fills_an_empty_folder_and_replaces_nothing(cli, file, tmp_pat
     monkeypatch.chdir(tmp_path / "here")
     cli("restore", file, ".")
     Path("a/b.txt").write_text("mine")
-    assert "not empty" in cli("restore", file, ".", "--force", status=2).stderr
+    assert "not empty" in cli("restore", file, ".", status=2).stderr
     assert Path("a/b.txt").read_text() == "mine"
 
 

@@ -211,6 +211,16 @@ def test_every_other_copy_in_the_workspace_is_listed(registered, cli):
     assert len([copy for copy in copies if "artifacts/report.html" in copy["where"]]) == 2
 
 
+def test_the_users_own_data_sets_are_listed_wherever_they_lie(registered, cli, tmp_path):
+    files = {"cleaned": registered / "data/cleaned.csv", "shared": tmp_path / "shared.csv"}
+    with Path("conf/base/catalog.yml").open("a") as catalog:
+        for name, file in files.items():
+            file.touch()
+            catalog.write(f"{name}: {{type: pandas.CSVDataset, filepath: {file}}}\n")
+    copies = report(cli, "audit", "withdraw", PERSON)["copies"]
+    assert {"data/cleaned.csv", "../shared.csv"} <= {copy["where"] for copy in copies}
+
+
 def test_a_lost_key_is_replaced_by_naming_everyone_again(registered, cli):
     everyone = subjects()
     for person in (PERSON, OTHER):

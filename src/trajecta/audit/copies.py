@@ -7,6 +7,7 @@ from typing import Any
 
 from trajecta.audit.logs import log_files
 from trajecta.inference.prediction_log import log_path
+from trajecta.installation import TEMPLATE_ROOT
 from trajecta.overwriting import RECEIPTS
 from trajecta.registry.code import git
 from trajecta.registry.data import open_data
@@ -31,21 +32,24 @@ ACCOUNTED_FOR = (
 def remaining_copies(registry: Registry, found: dict[str, Any]) -> list[dict[str, str]]:
     """Each place, and how to remove the person from it. `found` is from `find_subject`."""
     workspace, ledger, runs = registry.workspace, registry.read(), registry.runs()
-    paths = {name: path.relative_to(workspace) for name, path in data_paths(workspace).items()}
+    paths = {name: os.path.relpath(path, workspace) for name, path in data_paths(workspace).items()}
     hashes = [entry["hash"] for entry in found["data"]]
     results = (n for n in REGISTERED_FROM if n not in SOURCES and not n.endswith("_bundle"))
-    made = [str(paths[n]) for n in (*results, *INTERMEDIATE) if n in paths]
+    made = [paths[n] for n in (*results, *INTERMEDIATE) if n in paths]
     copies = {
-        str(paths[RAW]): "Delete the person's rows and files in every export; then `trajecta run`.",
+        paths[RAW]: "Delete the person's rows and files, in every export; then `trajecta run`.",
         ", ".join(made): "`trajecta run` replaces them.",
         f"the DVC cache ({', '.join(hashes)})" if hashes else "the DVC cache": (
             "After that run, `dvc gc --workspace`. Older models can then no longer be reproduced."
         ),
     }
     if any((workspace / paths[SNAPSHOTS]).glob("*")):
-        copies[str(paths[SNAPSHOTS])] = (
+        copies[paths[SNAPSHOTS]] = (
             "Delete the person's rows from the catalog's tables; then `trajecta run`."
         )
+    for name in sorted(paths.keys() - data_paths(TEMPLATE_ROOT).keys()):
+        if (workspace / paths[name]).exists():
+            copies[paths[name]] = f"Your data set {name}. Remove the person, if it holds them."
     with open_data(workspace) as data:
         for remote in data.remotes:
             removal = f"`dvc push`, then `dvc gc --workspace --cloud --remote {remote}`."

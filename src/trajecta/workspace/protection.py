@@ -54,7 +54,7 @@ def _protected(path: Path) -> Iterator[tuple[Path, str]]:
             ) from None
         linked = (own for own in raw.rglob("*") if own.is_symlink())
         yield from ((own, "the study's raw data") for own in (raw, Path(f"{raw}.dvc"), *linked))
-        yield from ((own, "written by `trajecta run` alone") for own in results.values())
+        yield from ((own, "a data set in the workspace's catalog") for own in results.values())
 
 
 def _is_workspace(folder: Path) -> bool:
