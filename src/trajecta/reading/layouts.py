@@ -194,7 +194,7 @@ def _are_waves(names: Sequence[str], endings: Set[str], times: Set[str]) -> bool
     """
     stems = Counter(n.removesuffix(end) for end in endings for n in names if n.endswith(end))
     if len(endings) == 1:
-        return bool(re.search(r"\d", min(endings))) or not times.issuperset(map(header_key, stems))
+        return bool(re.search(r"\d", min(endings))) or not times >= set(map(header_key, stems))
     return max(stems.values(), default=0) > 1
 
 
