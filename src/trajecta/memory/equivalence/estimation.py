@@ -72,12 +72,13 @@ def correct_for_skew(
     """Go on from `estimate_group`, with the slope of Laplace's determinant in the gradient.
 
     That fit takes each participant's information as constant. Where it changes fast, as it does
-    with gamma before a delayed retest, the medians and spreads would come out biased.
+    with gamma before a delayed retest, the medians and spreads would come out biased. People
+    who are far from any agent can keep the correction from settling, and then it is not made.
     """
     if not group.spreads.any():
         return group
     corrected = _iterate(likelihood, given, names, group, is_correction=True)
-    return corrected._replace(log_likelihood=group.log_likelihood)
+    return corrected._replace(log_likelihood=group.log_likelihood) if corrected.converged else group
 
 
 def _iterate(

@@ -196,9 +196,7 @@ def _cautions(
     for label, fit in {"the group": ranked[0], **by_group}.items():
         if len(fit.likelihood.responses.ids) == 1:
             notes.append(f"With one participant, the intervals of {label} are that person's only.")
-    used = {fit.likelihood.settings.method: fit.first_estimates for fit in ranked}
-    used |= {ranked[0].likelihood.settings.method: ranked[0].estimates}
-    labelled = [*used.items(), *((label, fit.estimates) for label, fit in by_group.items())]
-    if unsettled := [label for label, estimates in labelled if not estimates.converged]:
+    fits = {fit.likelihood.settings.method: fit for fit in ranked} | dict(by_group)
+    if unsettled := [str(name) for name, fit in fits.items() if not fit.first_estimates.converged]:
         notes.append(f"The fit did not converge for {first_few(unsettled)}: take it as rough.")
     return notes
