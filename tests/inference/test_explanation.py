@@ -21,13 +21,17 @@ def model(risk_bundle):
     return RiskModel(risk_bundle)
 
 
-def test_a_change_is_the_risk_less_that_of_a_file_without_the_measure(model, cohort):
-    people = cohort.histories.up_to(cohort.histories.latest[:100])
-    risk = model.predict(people).columns["risk"]
-    for measure, changes in zip(model.measures, risk_changes(model, people).T, strict=False):
-        without = people.with_measures(tuple(set(model.measures) - {measure}))
-        expected = risk - model.predict(without).columns["risk"]
-        np.testing.assert_allclose(changes, np.where(np.isnan(risk), 0, expected), atol=1e-6)
+@pytest.mark.parametrize("measure", ["mmse", "adas13"])
+def test_a_change_is_the_risk_less_that_with_typical_scores(model, cohort, measure):
+    people = cohort.histories.up_to(cohort.histories.latest[:100]).with_measures(model.measures)
+    column, curve = model.measures.index(measure), cohort_curves(model.bundle).of(measure)
+    values = people.values.copy()
+    values[:, column] = 0 * values[:, column] + np.interp(people.age, curve["age"], curve["middle"])
+    risk, typical = (
+        model.predict(own).columns["risk"] for own in (people, replace(people, values=values))
+    )
+    changes = risk_changes(model, people)[:, column]
+    np.testing.assert_allclose(changes, np.nan_to_num(risk - typical), atol=1e-6)
 
 
 def test_effects_are_ranked_and_leave_out_what_was_not_measured(model, cohort):

@@ -1,12 +1,13 @@
 """The latest known value of each measure, with age and the covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 
 from trajecta.arrays import Array, Floats, Ints
 from trajecta.cohort.histories import Histories, carry_forward
+from trajecta.features.imputation import fit_loadings, imputed
 from trajecta.features.scaling import moments, standardised
 
 
@@ -16,15 +17,19 @@ class LastVisitEncoder:
     measures: tuple[str, ...]
     mean: Floats
     sd: Floats
+    loadings: Floats = field(default_factory=lambda: np.empty(0))  # none: the mean stands in
 
     @classmethod
     def fit(cls, histories: Histories, points: Ints) -> Self:
-        return cls(histories.measures, *moments(_latest(histories, points)))
+        latest = _latest(histories, points)
+        mean, sd = moments(latest)
+        return cls(histories.measures, mean, sd, fit_loadings(standardised(latest, mean, sd)))
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
         """`features` is (points, measures + 1 + covariates)."""
         latest = _latest(histories.with_measures(self.measures), points)
-        return {"features": standardised(latest, self.mean, self.sd)}
+        features = standardised(latest, self.mean, self.sd)
+        return {"features": imputed(features, np.isnan(latest), self.loadings)}
 
 
 def _latest(histories: Histories, points: Ints) -> Floats:

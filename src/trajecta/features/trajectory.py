@@ -1,13 +1,14 @@
 """A history summarised by its mixed-model trajectories."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from trajecta.arrays import Array, Floats, Ints, Mask
 from trajecta.cohort.histories import Histories, accumulate
+from trajecta.features.imputation import fit_loadings, imputed
 from trajecta.features.mixed_model import TrajectoryFit
 from trajecta.features.random_effects import random_effects
 from trajecta.features.scaling import moments, standardised
@@ -31,6 +32,7 @@ class TrajectoryEncoder:
     extended: bool
     mean: Floats
     sd: Floats
+    loadings: Floats = field(default_factory=lambda: np.empty(0))  # none: the mean stands in
 
     @classmethod
     def fit(
@@ -45,11 +47,19 @@ class TrajectoryEncoder:
         clock = next(((fit.centre, fit.scale) for fit in fits.values()), (0.0, 1.0))
         curves = *clock, coefficients, factors, singular
         encoder = cls(tuple(fits), *curves, extended, mean=np.empty(0), sd=np.empty(0))
-        mean, sd = moments(encoder._features(histories, points))
-        return replace(encoder, mean=mean, sd=sd)
+        features = encoder._features(histories, points)
+        mean, sd = moments(features)
+        loadings = fit_loadings(standardised(features, mean, sd)) if extended else np.empty(0)
+        return replace(encoder, mean=mean, sd=sd, loadings=loadings)
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
-        return {"features": standardised(self._features(histories, points), self.mean, self.sd)}
+        features = self._features(histories, points)
+        unknown, count, terms = np.isnan(features), len(self.measures), len(self.coefficients)
+        # All of a measure's features are unknown where it has no first value, and only there.
+        never_taken = np.tile(unknown[:, terms * count :][:, :count], terms + 3 + 2 * self.extended)
+        unknown[:, : never_taken.shape[1]] = never_taken
+        features = standardised(features, self.mean, self.sd)
+        return {"features": imputed(features, unknown, self.loadings)}
 
     @property
     def level_columns(self) -> Ints:

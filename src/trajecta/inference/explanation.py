@@ -21,8 +21,8 @@ NEGLIGIBLE = 1e-6  # float32 rounding in a graph
 
 @dataclass(frozen=True)
 class Effect:
-    """`change` is the risk, less what it would be had the input never been recorded. For age, it is
-    less the risk of the same visits ending at the `typical_age`."""
+    """`change` is the risk, less what it would be had a measure been typical for the person's age,
+    or a covariate unknown. For age, it is less the risk of the same visits at the `typical_age`."""
 
     measure: str  # one of `driver_names`
     change: float
@@ -60,7 +60,8 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
     histories = histories.with_measures(model.measures).with_covariates(
         model.preparation.covariates
     )
-    histories = _without(histories, screening.too_old[histories.person], np.array(False))
+    values = np.where(screening.too_old[histories.person], np.float32("nan"), histories.values)
+    histories = replace(histories, values=values)
     risk = model.probabilities(histories, histories.latest)[:, -1]
     # Which of the inputs each column of values or covariates belongs to.
     owners = (name.partition(LEVEL_MARK)[0] for name in histories.covariate_names)
@@ -70,10 +71,11 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
     seen = ~np.isnan(np.hstack([histories.values, histories.covariates]))
     measured = np.logical_or.reduceat(seen, histories.offsets[:-1]) @ belongs.T
     changes, pairs = np.zeros(measured.shape), np.argwhere(measured & ~screening.withheld[:, None])
+    curves = cohort_curves(model.bundle)
     for start in range(0, len(pairs), BATCH):
         people, which = pairs[start : start + BATCH].T
         copies = histories.up_to(histories.latest[people])
-        copies = _without(copies, *np.hsplit(belongs[which[copies.person]], [len(model.measures)]))
+        copies = _made_typical(model, curves, copies, belongs[which[copies.person]])
         changes[people, which] = risk[people] - model.probabilities(copies, copies.latest)[:, -1]
     shift = typical_age(model) - histories.age[histories.latest]
     moved = replace(histories, age=histories.age + shift[histories.person])
@@ -82,13 +84,23 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
     return changes
 
 
-def _without(histories: Histories, values: Mask, covariates: Mask) -> Histories:
-    missing = np.float32("nan")
-    return replace(
-        histories,
-        values=np.where(values, missing, histories.values),
-        covariates=np.where(covariates, missing, histories.covariates),
-    )
+def _made_typical(
+    model: RiskModel, curves: "CohortCurves", histories: Histories, chosen: Mask
+) -> Histories:
+    """With the `chosen` measures typical for the age, and the `chosen` covariates unknown.
+
+    `chosen` is (visits, measures + covariates). Leaving a measure out would show little, since a
+    model estimates it from the related ones.
+    """
+    values, covariates = histories.values.copy(), histories.covariates.copy()
+    divisors = model.preparation.divisors(histories)
+    for column, name in enumerate(model.measures):
+        rows = chosen[:, column] & ~np.isnan(values[:, column])
+        middle = curves.middle[curves.measures.index(name)]
+        typical = np.interp(histories.age[rows], curves.ages, middle)
+        values[rows, column] = typical * divisors[rows, column]
+    covariates[chosen[:, len(model.measures) :]] = np.nan
+    return replace(histories, values=values, covariates=covariates)
 
 
 @dataclass(frozen=True)
