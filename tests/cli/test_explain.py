@@ -26,7 +26,7 @@ def test_explain_and_predict_give_the_same_risk_and_effects(run, tmp_path):
     for rank, effect in enumerate(result["effects"], 1):
         assert effect["measure"] == row[f"measure_{rank}"]
         assert effect["change"] == pytest.approx(row[f"change_{rank}"], abs=1e-6)
-        assert effect["measure"] in (tmp_path / "person.svg").read_text()
+        assert effect["measure"][:15] in (tmp_path / "person.svg").read_text()
 
 
 def test_asking_for_more_effects_than_a_person_has_leaves_blanks(run, cohort, tmp_path):

@@ -17,7 +17,8 @@ ENCODER = ImageEncoder.fit(TRAINING, EVERY_VISIT, TRAINING.measures, columns=5)
 def test_each_row_is_the_scaled_history_up_to_the_point_stretched(lengths, seed):
     histories = histories_of(lengths, seed, missing=0.4)
     lowest, robust = np.nanquantile(TRAINING.values, [0, 0.975], axis=0)
-    images = ENCODER.encode(histories, np.arange(len(histories.age)))["image"]
+    without_estimates = replace(ENCODER, loadings=np.empty(0))
+    images = without_estimates.encode(histories, np.arange(len(histories.age)))["image"]
     for point, image in enumerate(images):
         rows = slice(histories.offsets[histories.person[point]], point + 1)
         age = histories.age[rows]
@@ -29,6 +30,13 @@ def test_each_row_is_the_scaled_history_up_to_the_point_stretched(lengths, seed)
             scaled = ((filled - lowest[row]) / (robust[row] - lowest[row])).clip(0, 1)
             expected = np.interp(np.linspace(0, len(age) - 1, 5), np.arange(len(age)), scaled)
             assert_allclose(image[row], expected, atol=1e-5)
+
+
+def test_a_measure_that_was_never_taken_is_drawn_from_its_twin():
+    twins = replace(TRAINING, values=TRAINING.values[:, [0] * len(TRAINING.measures)])
+    encoder = ImageEncoder.fit(twins, EVERY_VISIT, twins.measures, columns=2)
+    image = encoder.draw(twins.with_measures(twins.measures[1:]))
+    assert_allclose(image[:, 0, -1], image[:, 1, -1], atol=0.05)
 
 
 def test_a_rare_indicator_shows_and_what_never_varied_is_ignored():

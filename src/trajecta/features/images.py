@@ -1,13 +1,14 @@
 """A history as a grey-scale image: a row for each measure, with time running left to right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 
 from trajecta.arrays import Array, Floats, Ints
 from trajecta.cohort.histories import Histories
-from trajecta.features.scaling import moments
+from trajecta.features.imputation import fit_loadings, imputed
+from trajecta.features.scaling import moments, standardised
 from trajecta.features.visit_table import sample_around, visit_table
 
 ROBUST_MAXIMUM = 0.975
@@ -23,7 +24,9 @@ class ImageEncoder:
     columns: int
     minimum: Floats  # (rows,)
     gain: Floats  # (rows,) 1 / (robust maximum - minimum)
-    typical: Floats  # (rows,) stands in for what was never measured in a person
+    typical: Floats  # (rows,) stands in for what was never measured in a person,
+    sd: Floats = field(default_factory=lambda: np.empty(0))  # and with these, it is estimated
+    loadings: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def fit(
@@ -36,8 +39,10 @@ class ImageEncoder:
         # A rare indicator has its robust maximum at its minimum, and would vanish.
         spread = np.where(robust > minimum, robust, maximum) - minimum
         # Taken at the points, so that an unknown diagnosis becomes the one that is at risk.
-        typical = moments(_filled(table, sample, rows[:, None], rows)[:, 0])[0]
-        return cls(measures, columns, *np.array([minimum, _reciprocal(spread), typical], "f4"))
+        latest = _filled(table, sample, rows[:, None], rows)[:, 0]
+        typical, sd = moments(latest)
+        scales = np.array([minimum, _reciprocal(spread), typical, sd], "f4")
+        return cls(measures, columns, *scales, fit_loadings(standardised(latest, typical, sd)))
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
         return {"image": self.draw(histories, points)}
@@ -52,9 +57,17 @@ class ImageEncoder:
         steps, share = self.column_sources(points - first)
         table = visit_table(histories.with_measures(self.measures))
         cells = _filled(table, histories, first[:, None] + steps, points)
-        np.copyto(cells, self.typical, where=np.isnan(cells))
+        np.copyto(cells, self._estimates(cells[:, -1])[..., None, :], where=np.isnan(cells))
         left, right = np.split(((cells - self.minimum) * self.gain).clip(0, 1), 2, axis=1)
         return np.ascontiguousarray((left + share[..., None] * (right - left)).transpose(0, 2, 1))
+
+    def _estimates(self, latest: Floats) -> Floats:
+        """For the rows that were never measured, from the `latest` values, (points, rows)."""
+        if not self.loadings.size:
+            return self.typical
+        scores = standardised(latest, self.typical, self.sd)
+        scores = imputed(scores, np.isnan(latest), self.loadings)
+        return self.typical + np.nan_to_num(self.sd, posinf=0) * scores
 
     def column_sources(self, last: Ints) -> tuple[Ints, Floats]:
         """For histories whose visits are numbered 0 to `last`: (points, 2 x columns) the visit

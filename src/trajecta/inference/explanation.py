@@ -10,6 +10,7 @@ from trajecta.bundle.store import Bundle
 from trajecta.cohort.histories import LEVEL_MARK, Histories, stage_indicators
 from trajecta.cohort.measures import possible_range
 from trajecta.features.encoder import from_npz
+from trajecta.features.preparation import HEAD_SIZE
 from trajecta.inference.batches import BATCH
 from trajecta.inference.risk import RiskModel
 
@@ -68,6 +69,7 @@ def risk_changes(model: RiskModel, histories: Histories) -> Floats:
     renamed = {"male": "sex"} | dict.fromkeys(stage_indicators(model.stages), "diagnosis")
     columns = [*model.measures, *(renamed.get(name, name) for name in owners)]
     belongs = np.array(driver_names(model))[:, None] == np.array(columns)
+    belongs &= np.array(columns) != HEAD_SIZE  # it only scales the volumes
     seen = ~np.isnan(np.hstack([histories.values, histories.covariates]))
     measured = np.logical_or.reduceat(seen, histories.offsets[:-1]) @ belongs.T
     changes, pairs = np.zeros(measured.shape), np.argwhere(measured & ~screening.withheld[:, None])
