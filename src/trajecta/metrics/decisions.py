@@ -57,11 +57,16 @@ def _logistic(design: Floats, offset: Floats, case: Floats, weights: Floats) -> 
     if len(weights) > 1:
         start = np.nan_to_num(_logistic(design, offset, case, weights.mean(axis=0)[None]))
     coefficients, moving = start.repeat(len(weights), axis=0), np.arange(len(weights))
+    observed, with_offset = weights @ (case[:, None] * design), np.vstack([design.T, offset])
     for _ in range(NEWTON_STEPS):
-        fitted = 1 / (1 + np.exp(-(offset + coefficients[moving] @ design.T).clip(-30, 30)))
-        own = weights[moving]
-        curvature = ((own * fitted * (1 - fitted)) @ products).reshape(-1, terms, terms)
-        gradient = (own * (case - fitted)) @ design
+        # In place, since new (resamples, points) arrays would take much of the time.
+        odds = -np.column_stack([coefficients[moving], np.ones(len(moving))]) @ with_offset
+        np.exp(odds.clip(-30, 30, out=odds), out=odds)
+        fitted = np.reciprocal(np.add(odds, 1, out=odds), out=odds)
+        expected = weights[moving] * fitted
+        gradient = observed[moving] - expected @ design
+        expected *= np.subtract(1, fitted, out=fitted)
+        curvature = (expected @ products).reshape(-1, terms, terms)
         step = np.linalg.solve(curvature + 1e-9 * np.eye(terms), gradient[..., None])[..., 0]
         size = np.abs(step).max(axis=1)
         coefficients[moving] += step / np.maximum(size, 1)[:, None]  # a long step overshoots
