@@ -13,6 +13,7 @@ from tests.models.forecast.cohorts import fitted
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
 from trajecta.inference.forecast import ForecastModel
+from trajecta.inference.forecast_tables import forecast_table
 from trajecta.reading import read_file
 
 MEASURES = ["mmse", "cdrsb", "hippocampus"]
@@ -66,9 +67,15 @@ def test_intervals_nest_within_the_instruments_limits(model, cohort):
     narrow, wide = (model.forecast(cohort.histories, years, MEASURES, p) for p in (0.5, 0.99))
     ordered = np.array([wide.low, narrow.low, narrow.value, narrow.high, wide.high])
     assert (np.diff(ordered, axis=0) >= 0).all()
+    assert set(narrow.low[narrow.low == narrow.high]) <= {0, 18, 30}
     assert ordered.min() == 0
     assert ordered[..., :2].max(axis=(0, 1, 2)).tolist() == [30, 18]
     assert all(flags[-1].startswith("extrapolated") for flags in wide.flags)
+
+
+def test_only_the_rows_beyond_the_follow_up_are_flagged(model, people):
+    table = forecast_table(model, people, [50, 1], MEASURES)
+    assert table["flags"].str.contains("extrapolated").tolist() == (table["years"] == 50).tolist()
 
 
 def test_the_other_measures_inform_it(model):

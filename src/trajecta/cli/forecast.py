@@ -55,11 +55,13 @@ def forecast(
 
     source = click.get_current_context().get_parameter_source
     if reading["format"] == TADPOLE:
-        if years or measures or source("level") != ParameterSource.DEFAULT or not out:
+        if years or measures or source("level") != ParameterSource.DEFAULT:
             raise click.UsageError(
-                "--format tadpole writes a submission to --out, and takes no --years, --measure or "
+                "--format tadpole writes a submission, and takes no --years, --measure or "
                 "--level. To forecast from a TADPOLE file as usual, leave --format out."
             )
+        if not out:
+            raise click.UsageError("--format tadpole writes a submission. Name its file in --out.")
         return _submit(file, refs, reading, start, out, as_json)
     if len(refs) > 1 or source("start") != ParameterSource.DEFAULT:
         raise click.UsageError("--start and a second --model are only for --format tadpole.")

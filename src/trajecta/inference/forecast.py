@@ -147,10 +147,8 @@ class ForecastModel:
         (courses,) = self._session.run(
             [COURSES], {"features": self._standardiser.features(summaries)}
         )
-        scores, scales = (
-            self._errors.scores(courses, years, shares, columns),
-            self._scales.take(columns),
-        )
+        scores = self._errors.scores(courses, years, summaries.since, shares, columns)
+        scales = self._scales.take(columns)
         divisors = self.preparation.divisors(batch)
         measured = carry_forward(np.where(np.isnan(batch.values), np.nan, divisors), batch.offsets)
         divisors = np.where(np.isnan(measured), divisors, measured)[rows][:, None, columns]

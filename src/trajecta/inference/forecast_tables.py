@@ -25,7 +25,11 @@ def forecast_table(
     ahead = np.tile(np.array(years, dtype=np.float64), (len(histories.subjects), 1))
     times = {"age": np.round(histories.age[histories.latest, None] + ahead, 6), "years": ahead}
     figures = {"value": found.value, "low": found.low, "high": found.high}
-    return stamped(by_measure(histories, times, found.measures, figures), model.bundle, found.flags)
+    reach = min(model.reach[name] for name in found.measures)
+    # Where any time is extrapolated, that is each person's last flag.
+    ends = [-1 if year <= reach < max(years) else None for year in years]
+    flags = [own[:end] for own in found.flags for end in ends]
+    return stamped(by_measure(histories, times, found.measures, figures), model.bundle, flags)
 
 
 def forecast_parts(
@@ -63,7 +67,7 @@ def by_measure(
 
 
 def stamped(table: pd.DataFrame, bundle: Bundle, flags: list[list[str]]) -> pd.DataFrame:
-    """With the model's identity, and each person's flags on all of their rows."""
+    """With the model's identity, and each of `flags` on an equal run of rows."""
     joined = pd.Categorical(["; ".join(own) for own in flags])
     return table.assign(
         model=bundle.manifest.name,

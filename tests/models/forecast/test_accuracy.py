@@ -47,6 +47,17 @@ def test_intervals_hold_for_new_people_at_each_time_ahead(lines, level):
         assert errors.coverage == pytest.approx(level, abs=0.04)
 
 
+def test_intervals_hold_where_the_measure_was_last_taken_years_ago(lines):
+    whole = straight_lines(1200, seed=2).histories
+    is_first = np.diff(whole.person, prepend=-1)[:, None] > 0
+    pairs = LaterVisits.of(lines, whole)
+    late = whole.age[pairs.earlier] - whole.age[whole.offsets[pairs.person]] > 3
+    old = replace(whole, values=np.where(is_first, whole.values, np.nan))
+    found = lines.quantiles(old, pairs.earlier[late], pairs.years[late, None], ["marker"], 0.8)
+    _, low, high = found[:, :, 0]
+    assert 0.68 < ((low <= pairs.recorded[late]) & (pairs.recorded[late] <= high)).mean() < 0.92
+
+
 def test_it_beats_the_last_value_on_simulated_scores_and_volumes(forecaster, strangers):
     pairs = LaterVisits.of(ForecastModel(forecaster), strangers)
     errors = {name: pairs.errors(name) for name in pairs.measures}

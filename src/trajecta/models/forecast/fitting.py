@@ -26,7 +26,8 @@ from trajecta.models.forecast.summaries import AGE_FEATURES, Summariser
 
 MIN_PEOPLE = 20  # with a measure at a later visit, for it to be forecast
 TOO_FEW = f"Fewer than {MIN_PEOPLE} training people had a measure at a later visit."
-MAX_PAIRS = 16_000
+MIN_PAIRS, MAX_PAIRS = 6000, 16_000
+MAX_TARGETS = 1_000_000  # pairs times measures
 FOLDS = 5
 PENALTY = 100.0  # in pairs; errors on simulated people and pbcseq hardly move from here to 1,000
 SHARED_TERMS = 2  # the first of the time's terms, by which the shared features are multiplied
@@ -68,7 +69,8 @@ def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
     copies = rng.permutation(people)[: max(int(COPIED_SHARE * people), MIN_COPIES)]
     original = np.append(np.arange(people), copies)
     whole = scored.up_to(scored.latest[original])
-    earlier, later = visit_pairs(whole, MAX_PAIRS, rng)
+    most = int(np.clip(MAX_TARGETS / measures, MIN_PAIRS, MAX_PAIRS))
+    earlier, later = visit_pairs(whole, most, rng)
     fold = (rng.permutation(people) % FOLDS)[original][whole.person]
     order = np.argsort(fold[earlier], kind="stable")
     earlier, later = earlier[order], later[order]
@@ -93,7 +95,6 @@ def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
     )
     is_copy = whole.person[earlier] >= people
     pairs = _Pairs(point, fold[earlier], is_copy, years, terms, common, is_of_age)
-    steepness = scales.steepness(summaries.level).T
     lines = summaries.level[point] + summaries.slope[point] * years[:, None]
     targets = (whole.values[later] - lines).T.astype(np.float32, order="C")
 
@@ -101,9 +102,7 @@ def fit_forecasts(prepared: Histories, rng: Generator) -> Fitted:
     middles = np.zeros((measures, TIME_BINS))
     quantiles = np.zeros((measures, TIME_BINS, len(SHARES)), dtype=np.float32)
     for column in columns:
-        found = _fit_measure(
-            pairs, own[column], context[column], steepness[column], targets[column]
-        )
+        found = _fit_measure(pairs, own[column], context[column], targets[column])
         weights[column], reach[column], middles[column], quantiles[column] = found
 
     bias, on_shared, on_own = np.split(weights, [TERMS, len(common)], axis=2)
@@ -137,7 +136,7 @@ def _over_time(features: Floats, terms: Floats) -> Floats:
 
 
 def _fit_measure(
-    pairs: _Pairs, own: Floats, context: Floats, steepness: Floats, target: Floats
+    pairs: _Pairs, own: Floats, context: Floats, target: Floats
 ) -> tuple[Floats, float, Floats, Floats]:
     """The weights of its PARTS, its reach, and its bins' middles and quantiles.
 
@@ -154,8 +153,8 @@ def _fit_measure(
     penalties[[*range(TERMS), len(pairs.shared)]] = 1e-3, *[0.25] * TERMS
     edges = pairs.fold[rows].searchsorted(np.arange(FOLDS + 1))
     design = Design(columns, edges, penalties, is_apart=own[0] > 0)
-    # Errors count in the measure's own units. A far visit ends many pairs, so each counts for less.
-    weights = np.where(is_copy, COPY_WEIGHT, 1) * steepness[point] / (0.5 + terms[1])
+    # A far visit ends many pairs, so each counts for less.
+    weights = np.where(is_copy, COPY_WEIGHT, 1) / (0.5 + terms[1])
     # The last own feature is the context itself.
     is_own = np.append(pairs.is_of_age, np.tile(np.arange(len(own)) < len(own) - 1, TERMS))
     alone = replace(design, columns=columns[is_own], penalties=penalties[is_own])
@@ -174,6 +173,9 @@ def _fit_measure(
     bins += bins[-1:] * (TIME_BINS - count)
     middles = np.array([np.median(years[each]) for each in bins])
     # These positions cover a new error at the stated rate however few errors there are.
-    quantiles = np.array([np.quantile(errors[each], SHARES, method="weibull") for each in bins])
+    ranked = [np.sort(errors[each]) for each in bins]
+    quantiles = np.array(
+        [np.interp(SHARES * (len(own) + 1) - 1, np.arange(len(own)), own) for own in ranked]
+    )
     reach = float(np.quantile(years, REACH_SHARE))
     return coefficients, reach, middles, quantiles

@@ -46,19 +46,23 @@ class HeldOutErrors:
     years: Floats  # (measures, bins) the middle of each bin of time
     quantiles: Floats  # (measures, bins, SHARES)
 
-    def scores(self, courses: Floats, years: Floats, shares: Floats, columns: Ints) -> Floats:
+    def scores(
+        self, courses: Floats, years: Floats, since: Floats, shares: Floats, columns: Ints
+    ) -> Floats:
         """(shares, points, times, columns) quantiles at `years`, (points, times).
 
+        The spread is that of the whole time `since` the measure was taken, (points, measures).
         Beyond its reach, a course goes straight on and its spread grows in step with the time.
         """
         result = np.empty((len(shares), *years.shape, len(columns)))
         for place, column in enumerate(columns):
-            within = np.minimum(years, self.reach[column])
+            unseen = years + since[:, column, None]
+            within = np.minimum(unseen, self.reach[column])
             median, spread = courses[:, column].transpose(1, 2, 0)[..., None]
             centre = (median * time_terms(years, self.typical_years)).sum(axis=0)
             size = np.exp((spread * time_terms(within, self.typical_years)).sum(axis=0))
-            size *= np.maximum(years / self.reach[column], 1)
+            size *= np.maximum(unseen / self.reach[column], 1)
             by_bin = np.array([np.interp(shares, SHARES, own) for own in self.quantiles[column]])
             for row, own in enumerate(by_bin.T):
-                result[row, ..., place] = centre + size * np.interp(years, self.years[column], own)
+                result[row, ..., place] = centre + size * np.interp(unseen, self.years[column], own)
         return result

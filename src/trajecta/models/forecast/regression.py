@@ -7,7 +7,7 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 
-MEDIAN_STEPS = 3
+MEDIAN_STEPS = 2
 SHARES = np.linspace(0, 1, 11, dtype=np.float32)
 SMALL_ERROR = 0.5  # of the mean one; below it the loss is squared, which keeps the weights finite
 
@@ -28,8 +28,10 @@ class Design:
     def ridge(self, target: Floats, weights: Floats) -> Fit:
         """Weighted least squares. Each fold's sums are taken once, and serve every fit."""
         folds = [slice(start, end) for start, end in pairwise(self.edges)]
-        table = np.vstack([self.columns, target], dtype=np.float32)
-        table *= np.sqrt(weights / weights.mean(), dtype=np.float32)
+        roots = np.sqrt(weights / weights.mean(), dtype=np.float32)
+        table = np.empty((len(self.columns) + 1, len(target)), dtype=np.float32)
+        np.multiply(self.columns, roots, out=table[:-1])
+        table[-1] = target * roots
         own = np.array([table[:, fold] @ table[:, fold].T for fold in folds], dtype=np.float64)
         sums = own.sum(axis=0) - np.concatenate([own, 0 * own[:1]])  # the last leaves nothing out
         systems = sums[:, :-1, :-1] + np.diag(self.penalties)
@@ -53,5 +55,5 @@ class Design:
         """Absolute errors, raised to SMALL_ERROR of the mean in their group."""
         sizes = np.abs(errors)
         means = np.bincount(self.is_apart, sizes) / np.maximum(np.bincount(self.is_apart), 1)
-        raised: Floats = np.maximum(sizes, SMALL_ERROR * means[self.is_apart.astype(int)] + 1e-6)
+        raised: Floats = np.maximum(sizes, SMALL_ERROR * means[self.is_apart.view(np.uint8)] + 1e-6)
         return raised

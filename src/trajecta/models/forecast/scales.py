@@ -13,6 +13,7 @@ WIDTHS = np.array([100, 4, 2, 1, 0.5, 0.25, 0.1])  # in SDs; the first leaves a 
 MIN_BOUNDED_WIDTH = 1.0  # a test with two ends has no tail so long that it needs more squeezing
 MAX_VALUES = 2000  # enough to judge a skew
 MARGIN = 0.5  # SDs beyond the usual scores, where a forecast stops
+INTERVAL_MARGIN = 1.0  # SDs further, where its interval stops
 OWN_MARGIN = 1.0  # SDs from a person's level, which a forecast may go even beyond the usual scores
 # An extreme value that this many people, and this share of the visits, have is a floor or ceiling.
 MIN_PEOPLE_AT_LIMIT, MIN_SHARE_AT_LIMIT = 5, 0.02
@@ -51,22 +52,17 @@ class Scales:
         scores = (np.arcsinh((histories.values - self.anchor) / self.width) - self.mean) / self.sd
         return replace(histories, values=scores.astype(np.float32))
 
-    def steepness(self, scores: Floats) -> Floats:
-        """How far a value moves for a step in its score, as a multiple of the least."""
-        return np.asarray(np.cosh(self.mean + self.sd * scores.clip(self.lowest, self.highest)))
-
     def take(self, columns: Ints) -> Self:
         return type(self)(*(field[columns] for field in vars(self).values()))
 
     def values(self, scores: Floats, level: Floats) -> Floats:
-        """Of (..., measures) forecast scores, for people whose scores are now at `level`.
+        """Of (median, low and high; ...; measures) scores, for people who are now at `level`.
 
         A straight course on this scale would soon run far past anything that was ever seen.
         """
-        low, high = (
-            np.fmin(self.lowest, level - OWN_MARGIN),
-            np.fmax(self.highest, level + OWN_MARGIN),
-        )
+        outward = INTERVAL_MARGIN * np.eye(3).reshape(3, 3, *[1] * level.ndim)
+        low = np.fmin(self.lowest, level - OWN_MARGIN) - outward[1]
+        high = np.fmax(self.highest, level + OWN_MARGIN) + outward[2]
         steps: Floats = np.sinh(self.mean + self.sd * scores.clip(low, high))
         return self.anchor + self.width * steps
 

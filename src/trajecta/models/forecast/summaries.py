@@ -12,6 +12,7 @@ from trajecta.features.mixed_model import MixedModel
 from trajecta.features.random_effects import random_effects
 
 MAX_FACTORS = 6
+LATEST_FACTORS = 2  # the strongest, along which the latest values may all have left their lines
 COVARIATES_SHARE = 0.75  # of a context, which the stage and a study's covariates give by themselves
 AGE_FEATURES = 2  # the first of the shared ones
 MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put down to the factors
@@ -21,6 +22,7 @@ MIN_NOISE = 0.1  # the share of a level's or slope's variance that is never put 
 class Summaries:
     level: Floats  # (points, measures) the mixed model's score now
     slope: Floats  # and its change a year
+    since: Floats  # the years since the measure was last taken, and 0 if it never was
     context: Floats  # (points, measures) from 0 to 1, how much else is known of the person
     own: Floats  # (points, measures, features), NaN where the measure was never taken
     shared: Floats  # (points, features)
@@ -107,10 +109,12 @@ class Summariser:
             time,
             time * time,
             factors,
+            np.nan_to_num(last) @ self.loadings[: len(scored.measures), -LATEST_FACTORS:],
             np.where(np.isnan(covariates), self.typical + factors @ self.expected, covariates),
         ]
         own_table = np.stack(own, axis=2, dtype=np.float32)
-        return Summaries(level, slope / self.scale, context, own_table, np.hstack(shared))
+        line = level, slope / self.scale
+        return Summaries(*line, np.nan_to_num(since), context, own_table, np.hstack(shared))
 
     def _deviations(self, scored: Histories, points: Ints) -> tuple[Floats, Floats]:
         """(points, measures) the person's line less the cohort's: its level now, and its slope."""
