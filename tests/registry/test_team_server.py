@@ -22,6 +22,8 @@ from trajecta.registry.withdrawals import sync_withdrawals
 def server(tmp_path, monkeypatch):
     """MLflow's own application, in one process: `mlflow server` would import it all twice."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # uvicorn leaves this unset on a socket that it is given, and each answer then waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         uri = f"http://127.0.0.1:{listener.getsockname()[1]}"
         settings = {
             "_MLFLOW_SERVER_FILE_STORE": f"sqlite:///{tmp_path}/server.db",
