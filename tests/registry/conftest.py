@@ -1,6 +1,8 @@
+import os
 import shutil
 
 import pytest
+from filelock import FileLock
 
 from tests.registry.studies import SPLIT, make_workspace, memory, run
 
@@ -14,12 +16,18 @@ def _embedded_registry(monkeypatch):
 @pytest.fixture(scope="session")
 def two_versions(tmp_path_factory):
     """Version 1 of the task and of a memory are champions, and version 2 challengers."""
-    folder = make_workspace(tmp_path_factory.mktemp("registry") / "study")
-    with pytest.MonkeyPatch.context() as patch:
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    # Once for every worker, and for every package that imports this fixture.
+    with FileLock(shared / "two_versions.lock"), pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        run(folder, memory(1))
-        run(folder, memory(2), split=SPLIT | {"folds": 3})
-    return folder
+        if not (shared / "two_versions").exists():
+            folder = make_workspace(tmp_path_factory.mktemp("registry") / "study")
+            run(folder, memory(1))
+            run(folder, memory(2), split=SPLIT | {"folds": 3})
+            folder.rename(shared / "two_versions")
+    return shared / "two_versions"
 
 
 @pytest.fixture
