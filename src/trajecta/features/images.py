@@ -1,6 +1,6 @@
 """A history as a grey-scale image: a row for each measure, with time running left to right."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -42,7 +42,8 @@ class ImageEncoder:
         latest = _filled(table, sample, rows[:, None], rows)[:, 0]
         typical, sd = moments(latest)
         scales = np.array([minimum, _reciprocal(spread), typical, sd], "f4")
-        return cls(measures, columns, *scales, fit_loadings(standardised(latest, typical, sd)))
+        encoder = cls(measures, columns, *scales)
+        return replace(encoder, loadings=fit_loadings(standardised(latest, typical, sd)))
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
         return {"image": self.draw(histories, points)}

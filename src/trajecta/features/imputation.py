@@ -43,5 +43,7 @@ def imputed(features: Floats, unknown: Mask, loadings: Floats) -> Floats:
         known = loadings[~lacking]
         evidence = features[group][:, ~lacking] @ known
         components = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), evidence.T)
-        features[np.ix_(group, np.flatnonzero(lacking))] = (loadings[lacking] @ components).T
+        features[np.ix_(np.array(group), np.flatnonzero(lacking))] = (
+            loadings[lacking] @ components
+        ).T
     return features
