@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER, refuse_protected
+from trajecta.cli.destinations import OUTPUT_FILE, OUTPUT_FOLDER
 from trajecta.cli.output import json_option, show, table
 from trajecta.errors import UserError
+from trajecta.workspace.protection import refuse_protected
 
 if TYPE_CHECKING:
     from trajecta.memory.tournament.bundle import StoredMemory

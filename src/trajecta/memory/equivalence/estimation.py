@@ -21,6 +21,11 @@ Z = 1.959964  # of a 95% interval
 MAX_ITERATIONS = 100
 MAX_STEP = 1.0  # on a parameter's scale
 TOLERANCE = 0.02  # of a step, in standard errors
+# The likelihood has kinks where a row's strongest link changes, and steps cycle around them. So a
+# group's fit accepts this much in its correction, or once it has taken PRECISE_ITERATIONS.
+LOOSE_TOLERANCE = 0.1
+PRECISE_ITERATIONS = 15
+MAX_CORRECTION_ITERATIONS = 20  # each costs several of the others
 STRIDE = 0.7  # standard errors, on the way to an interval's end
 POOLED_ITERATIONS = 2  # far from the optimum, differences between people mean nothing
 MAX_SPREAD_ITERATIONS = 30  # a spread that has not settled by then is cycling, and is held
@@ -94,7 +99,7 @@ def _iterate(
     pooled_iterations = 0 if is_correction else POOLED_ITERATIONS
     varies = np.array([name in VARYING and people > 1 for name in names])
     median_steps, own_steps = _StepLimits(median.shape), _StepLimits(points.shape)
-    for iteration in range(MAX_ITERATIONS):
+    for iteration in range(MAX_CORRECTION_ITERATIONS if is_correction else MAX_ITERATIONS):
         value, gradient, information = likelihood.expand(given, names, points)
         if is_correction:
             gradient += _determinant_slopes(
@@ -126,8 +131,13 @@ def _iterate(
         own_steps.took(own_step)
         # Judged by the steps that were wanted, since the limits can make any step small.
         own_wanted = (wanted + variances * residuals).clip(low, high)
-        converged = iteration > pooled_iterations and _is_small(own_wanted - points, information)
-        converged &= _is_small((wanted - before)[None], precision[None])
+        is_precise = not is_correction and iteration < PRECISE_ITERATIONS
+        tolerance = TOLERANCE if is_precise else LOOSE_TOLERANCE
+        converged = (
+            iteration > pooled_iterations
+            and _is_small(own_wanted - points, information, tolerance)
+            and _is_small((wanted - before)[None], precision[None], tolerance)
+        )
         points = moved
         if converged:
             break
@@ -271,10 +281,10 @@ def _ranges(names: Sequence[str]) -> tuple[Floats, Floats]:
     return low, high
 
 
-def _is_small(steps: Floats, information: Floats) -> bool:
+def _is_small(steps: Floats, information: Floats, tolerance: float = TOLERANCE) -> bool:
     """Whether every row of `steps` is a small part of a standard error, and of the scale."""
     squared = np.vecdot(steps, np.matvec(information, steps)) + np.vecdot(steps, steps) / 10
-    return bool(squared.max() < TOLERANCE**2)
+    return bool(squared.max() < tolerance**2)
 
 
 def _maximise(
