@@ -130,6 +130,10 @@ def test_an_empty_choice_is_no_response():
         (changed("feedback", "often"), "is not 1 or 0"),
         (TABLE.assign(feedback=1), "is a test in the protocol, but these trials had feedback"),
         (TABLE.assign(feedback=TABLE["feedback"] * TABLE["correct"]), "seems to record the reward"),
+        (
+            TABLE.assign(comp1=TABLE["choice"]).drop(columns="comparisons"),
+            "has no column comparisons",
+        ),
         (TABLE[MADE.is_test], "Every trial is a test"),
         (TABLE.assign(correct=1), "disagrees with the stimuli's names"),
         (TABLE.assign(group=TABLE["sample"]), "is in two groups"),

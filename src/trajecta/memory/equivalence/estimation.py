@@ -107,8 +107,8 @@ def _iterate(
             )
         linear = gradient + np.matvec(information, points)
         before, deviations = median, points - median
-        reach = np.maximum(low, before - median_steps.limits)
-        reach = reach, np.minimum(high, before + median_steps.limits)
+        limits = median_steps.limits
+        reach = np.maximum(low, before - limits), np.minimum(high, before + limits)
         for turn in range(4):
             # With each participant's deviation integrated out, the model stays quadratic.
             shrink = np.linalg.inv(np.eye(count) + information * variances)

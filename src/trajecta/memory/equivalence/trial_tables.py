@@ -102,7 +102,9 @@ def _positions(table: Table, headers: Headers) -> dict[str, int]:
                 raise unreadable(table.path, f"has two columns for {column}. Remove one.")
             positions[column] = table.keys.index(key)
     if "comparisons" in headers and "comparisons" not in positions:
-        positions |= {key: at for at, key in enumerate(table.keys) if ONE_COMPARISON.fullmatch(key)}
+        apart = {key: at for at, key in enumerate(table.keys) if ONE_COMPARISON.fullmatch(key)}
+        if len(apart) > 1:
+            positions |= apart
     return positions
 
 
@@ -130,9 +132,8 @@ def _load(
     is_header = frame[required[-1]] == table.header[positions[required[-1]]]
     kept = (frame.notna().any(axis=1) & ~is_header).to_numpy()
     if apart:
-        first, *others = (frame.pop(column) for column in apart)
-        shown = first.str.cat(others, sep=" ", na_rep="").str.strip()
-        frame["comparisons"] = shown.mask(shown == "")
+        shown = frame[apart[0]].str.cat(frame[apart[1:]], sep=" ", na_rep="").str.strip()
+        frame = frame.drop(columns=apart).assign(comparisons=shown.mask(shown == ""))
     frame = frame.assign(place=places)[kept]
     if numbers is not None and kept.any():
         trials = Field("trial", numbers.filter(kept), places[kept], (), findings)
