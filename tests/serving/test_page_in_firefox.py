@@ -53,7 +53,7 @@ def test_each_tool_works(firefox, service, served_bundle, tmp_path):
     assert find(".headline strong").text == first
     assert find("figure polyline.own").rect["width"] > 100
     find(".people tbody tr:last-child button").click()
-    assert wait_until(lambda: find(".headline strong").text == second)
+    assert find(".person[aria-busy=false] .headline strong").text == second
     find("[value=example]").click()
     assert "out of date" in find(".stale").text
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import bentoml
-from bentoml._internal.server.http.instruments import (
-    RunnerTrafficMetricsMiddleware as MetricsMiddleware,
-)
+from bentoml._internal.server.http.instruments import RunnerTrafficMetricsMiddleware
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -46,7 +44,8 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         app = cast(Starlette, super().to_asgi(is_main))
         # BentoML's other layers cost a tenth of a prediction: spans that nobody collects, a request
         # context that nothing reads, and a timer that outlives its request.
-        app.user_middleware = [own for own in app.user_middleware if own.cls is MetricsMiddleware]
+        kept: object = RunnerTrafficMetricsMiddleware
+        app.user_middleware = [own for own in app.user_middleware if own.cls is kept]
         gc.freeze()  # a large request sets off full collections, which can skip the libraries
 
         async def specification(request: Request) -> Response:

@@ -122,7 +122,7 @@ class FilePredictions(Answer):
 class Driver(Message):
     measure: str = Field(description="A measure, a covariate, or a field of a visit, such as age.")
     change: float = Field(
-        description="The risk, less what it would be without this input, or at a typical age."
+        description="The risk, less what it would be with this input typical, or at a typical age."
     )
     ages: list[float] = Field(description="When the person's values were taken.")
     values: list[float]

@@ -91,8 +91,8 @@ function drivers(details, prediction, person) {
   });
   return rows.length && card(
     "What moved it",
-    hint(`${isScore(details) ? "The change in the score" : "Percentage points"}, against not knowing the input. `
-      + "Age is against the same visits at a typical age. Bars to the right raise the result. "
+    hint(`${isScore(details) ? "The change in the score" : "Percentage points"}, against a measure that is typical for the age. `
+      + "Age is against the same visits at a typical age, and other inputs against not knowing them. Bars to the right raise the result. "
       + "They do not add up to it, and they are not causes."),
     bars(rows, changeText),
   );
