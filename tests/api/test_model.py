@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -11,6 +12,7 @@ from sklearn.svm import LinearSVC
 import trajecta
 from tests.api.conftest import TASK
 from trajecta.cohort.writing import write_csv
+from trajecta.inference.explanation import cohort_curves
 from trajecta.installation import TEMPLATE_ROOT
 
 
@@ -70,12 +72,14 @@ def test_what_read_returned_still_has_the_measures_that_do_not_vary(model, visit
     assert_frame_equal(results(model, found), results(model, single))
 
 
-def test_explanations_are_the_change_in_risk_without_the_measure(model, visits):
+def test_explanations_are_the_change_in_risk_from_a_typical_value(model, visits):
     risks = model.predict(visits).dropna(subset="risk").set_index("subject")["risk"]
     own = visits[visits["subject"] == risks.idxmax()]
-    (effect,) = model.explain(own, top=1).itertuples()
-    without = model.predict(own.drop(columns=effect.measure))["risk"].item()
-    assert effect.change == pytest.approx(risks.max() - without, abs=1e-6)
+    change = model.explain(own, top=20).set_index("measure")["change"]["mmse"]
+    curve = cohort_curves(model.bundle).of("mmse")
+    usual = np.interp(own["age"], curve["age"], curve["middle"])
+    typical = own.assign(mmse=np.where(own["mmse"].isna(), np.nan, usual))
+    assert change == pytest.approx(risks.max() - model.predict(typical)["risk"].item(), abs=1e-6)
 
 
 def test_forecasts_are_the_commands(model, visits, cli, tmp_path):

@@ -93,7 +93,7 @@ class Model(Summarised):
     def explain(self, visits: AnyVisits, top: int = 6, **reading: Any) -> pd.DataFrame:
         """Rows of `subject`, `measure` and `change`: each person's `top` inputs, strongest first.
 
-        `change` is the risk at the latest visit, less the risk had that input never been recorded.
+        `change` is the risk at the latest visit, less the risk had that input been typical.
         """
         if top < 1:
             raise UserError(f"top must be at least 1, not {top}.")

@@ -105,7 +105,7 @@ def _risk_interface(bundle: Bundle) -> tuple["pd.DataFrame", "ModelSignature"]:
         "simulated": "boolean",
         **dict.fromkeys(["flags", "prediction_id"], "string"),
     }
-    parameters = [("years", "double", [], (-1,)), ("every_visit", "boolean", False)]
+    parameters: list[Any] = [("years", "double", [], (-1,)), ("every_visit", "boolean", False)]
     return example, _signature(example, RESERVED_COLUMNS, outputs, parameters)
 
 
@@ -136,5 +136,5 @@ def _signature(
     return ModelSignature(
         Schema([ColSpec(AnyType(), name, required=name in example) for name in inputs]),
         Schema([ColSpec(kind or AnyType(), name) for name, kind in outputs.items()]),
-        ParamSchema([ParamSpec(*parameter) for parameter in parameters]) if parameters else None,
+        ParamSchema([ParamSpec(*parameter) for parameter in parameters]) if parameters else None,  # type: ignore[arg-type]
     )
