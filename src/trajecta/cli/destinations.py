@@ -16,7 +16,7 @@ import click
 from trajecta.cli.receipts import first_other_file, is_own_file, receipts_for
 from trajecta.errors import UserError
 from trajecta.overwriting import FORCED, holds_other_files
-from trajecta.workspace.protection import refuse_protected as refuse_protected
+from trajecta.workspace.protection import refuse_protected
 
 FORCE_HELP = "Write over what is not this command's own output. Never over inputs or records."
 
