@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from trajecta.audit.training_cohort import training_cohort
 from trajecta.bundle.store import Bundle, Manifest
@@ -124,7 +123,8 @@ def _seen(workspace: Path, manifest: Manifest, task: Task, now: Cohort) -> tuple
             for study, own in (origin(now.study, subject) for subject in subjects)
         ]
         known = Seen.of(then, task, on_training_side(manifest, then.histories.subjects))
-        seen = known.take(pd.Index(then.histories.subjects).get_indexer(pd.Index(ids, object)))
+        place = {subject: at for at, subject in enumerate(then.histories.subjects)}
+        seen = known.take(np.array([place.get(own, -1) for own in ids], dtype=np.int64))
     else:
         learned = on_training_side(manifest, subjects)
         seen = Seen(np.where(learned, np.inf, -np.inf), learned)

@@ -79,7 +79,7 @@ def recalibrate_model(
     lineage |= {RECALIBRATION: record, "code": code, "data": data}
     bundle = make_bundle(replace(found.bundle.manifest, lineage=lineage), found.bundle.files)
 
-    result = record | {
+    result: dict[str, Any] = record | {
         "name": bundle.manifest.name,
         "simulated": bundle.manifest.simulated,
         "left_out": left_out,

@@ -20,8 +20,9 @@ from trajecta.metrics.follow_up import MIN_YEARS, Accuracy, FollowUp, accuracy, 
 from trajecta.training.held_out import BASELINE, Baseline, require_curves
 
 SLIPPED, STEADY, TOO_FEW = "slipped", "steady", "too few outcomes"
-# The chance of a false alarm that each test may have. They add up to 4.5%.
-ALPHA_RATIO, ALPHA_AUC, ALPHA_GROUPS = 0.032, 0.005, 0.008
+# The chance of a false alarm that each test may have. They add up to 3%, which leaves room under
+# 5% for what they do not allow for, such as the final model differing from those of the folds.
+ALPHA_RATIO, ALPHA_AUC, ALPHA_GROUPS = 0.022, 0.003, 0.005
 # Smaller changes raise no alarm, however certain they are.
 MIN_RATIO, MIN_AUC_DROP = 1.15, 0.03
 # The cohort's own people come back older and with longer histories than the model was trained on.
@@ -117,7 +118,7 @@ def check_slippage(model: RiskModel, cohort: Cohort, seen: Seen, smallest: int =
     def judged(name: str, which: Mask, alpha_ratio: float, alpha_auc: float) -> Group:
         own = new.take(which)
         now = accuracy(own, baseline.points_an_onset)
-        later = own.years @ is_known[own.person] / max(own.years.sum(), MIN_YEARS)
+        later = float(own.years @ is_known[own.person] / max(own.years.sum(), MIN_YEARS))
         alarms = _miscalibrated(now, baseline, LATER_VISITS_RATIO**later, alpha_ratio)
         alarms += _ranks_worse(now, baseline, LATER_VISITS_AUC * later, alpha_auc)
         return Group(name, now, alarms)

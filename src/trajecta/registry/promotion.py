@@ -76,7 +76,7 @@ def sign(registry: Registry, ref: str, private_key: Path) -> Version:
 
 
 def _gate(registry: Registry, version: Version, champion: Version | None) -> Gate:
-    return Gate(registry, Subject.of(version), champion and Subject.of(champion))
+    return Gate(registry, Subject.of(version), Subject.of(champion) if champion else None)
 
 
 def _require_reason(reason: str) -> None:

@@ -26,13 +26,14 @@ def compare_models(registry: Registry, ref: str, other: str | None) -> dict[str,
     """
     ledger, first = registry.read(), _subject(registry, ref)
     model = ledger.models.get(first.name)
-    champion = model and model.champion
-    second = _subject(registry, other) if other else champion and Subject.of(champion)
+    champion = model.champion if model else None
+    live = Subject.of(champion) if champion else None
+    second = _subject(registry, other) if other else live
     if not other and champion and first.version == champion:
         first = Subject.of(resolve(ledger, f"{first.name}@{CHALLENGER}"))
     gate = Gate(registry, first, second)
     checks = gate.for_promotion(overrides=())
-    result = {
+    result: dict[str, Any] = {
         "model": first.ref,
         "against": second and second.ref,
         "passes": all(check.result == "passed" for check in checks),
