@@ -120,9 +120,16 @@ class Registry:
             return
         with tempfile.TemporaryDirectory() as scratch:
             with self.mlflow() as client:
-                listed = client.list_artifacts(run, path.rpartition("/")[0] or None)
+                from mlflow.store.artifact.artifact_repository_registry import (
+                    get_artifact_repository,
+                )
+
+                # The client's own methods look the run and its logged models up at every step.
+                root = client.get_run(run).info.artifact_uri
+                files = get_artifact_repository(root, tracking_uri=self._server)
+                listed = files.list_artifacts(path.rpartition("/")[0] or None)
                 if any(found.path == path for found in listed):
-                    client.download_artifacts(run, path, scratch)
+                    files.download_artifacts(path, scratch)
             yield Path(scratch, path)
 
     @contextmanager
