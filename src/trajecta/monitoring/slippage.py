@@ -106,7 +106,7 @@ def check_slippage(model: RiskModel, cohort: Cohort, seen: Seen, smallest: int =
     baseline = from_npz(Baseline, model.bundle.files[BASELINE])
     visits, at_risk = visits_before_onset(cohort, task)
     points = visits.take(at_risk)
-    hazards = np.empty((0, 2, len(model.edges) - 1))
+    hazards: Floats = np.empty((0, 2, len(model.edges) - 1))
     if len(points):
         hazards = model.hazards(cohort.histories, points.rows)
     asked = visits, points, hazards, model.edges[:-1], baseline.min_years
