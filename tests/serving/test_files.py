@@ -37,6 +37,7 @@ def test_a_file_gives_the_commands_figures_and_so_do_its_visits(service, served_
     body = {"subjects": subjects(pd.DataFrame(answer["visits"])), "years": [1, 2.5]}
     again = service.ask("/predict", body)["predictions"]
     assert figures(again) == pytest.approx(figures(expected), abs=1e-6)
+    assert set(answer["details"]["forecast"]["measures"]) <= set(answer["visits"])
 
 
 def test_a_file_and_a_request_share_sides_spellings_and_labels(service, risk_bundle):

@@ -6,6 +6,7 @@ import numpy as np
 
 from trajecta.cohort.table import Cohort
 from trajecta.errors import UserError
+from trajecta.inference.forecast import ForecastModel
 from trajecta.inference.risk import RiskModel
 from trajecta.reading import Description, read_for_model
 from trajecta.reading.mapping import built_in_format
@@ -17,7 +18,7 @@ MAX_FILE_PEOPLE = 100_000
 ADVICE = "Score this file with `trajecta predict`."
 
 
-def read_upload(upload: FileToScore, model: RiskModel) -> Description:
+def read_upload(upload: FileToScore, model: RiskModel | ForecastModel) -> Description:
     """As `trajecta predict` reads a file, except that `format` is never taken as a path."""
     found = read_for_model(
         upload.content,

@@ -1,6 +1,7 @@
 """A risk model in service."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from math import isnan
@@ -16,6 +17,7 @@ from trajecta.errors import UserError
 from trajecta.features.encoder import from_npz
 from trajecta.features.ranges import InputRanges
 from trajecta.inference.explanation import Effect, cohort_curves, strongest_effects
+from trajecta.inference.forecast import ForecastModel, reading_for_both
 from trajecta.inference.latent import LatentModel
 from trajecta.inference.messages import ModelIdentity
 from trajecta.inference.prediction_log import PredictionLog
@@ -69,6 +71,9 @@ class ServedRisk:
         answer = {"model": self.identity, "ignored": list(found.left), "details": self.describe()}
         answer["predictions"] = self._predictions(found.cohort.histories, years, log)
         if question.visits:
+            # Forecasts read more columns. A fault in one of those must not cost anyone their risk.
+            with suppress(UserError):
+                found = read_upload(question, self._with_forecasts)
             answer["visits"] = visits_as_read(found.cohort)
         return messages.FilePredictions.model_validate(answer)
 
@@ -106,6 +111,10 @@ class ServedRisk:
         values = [dict(zip(measures, with_nulls(own.T), strict=True)) for own in table]
         answer["reconstructions"] = by_person(histories, flags=flags, values=values)
         return messages.Reconstructions.model_validate(answer | {"ages": question.ages})
+
+    @cached_property
+    def _with_forecasts(self) -> RiskModel | ForecastModel:
+        return reading_for_both(self.model)
 
     @cached_property
     def _latent(self) -> LatentModel:

@@ -122,9 +122,6 @@ function scores({ details, curves }, prediction, forecast) {
       ["cohort", "line band", "Training cohort, with 80% of its visits"],
     ),
     element("div", { class: "charts" }, charts),
-    hasForecast && details.forecast.measures.some((name) => !details.measures.includes(name))
-      && hint("These forecasts use the measures that the risk model reads. ",
-        element("code", {}, "trajecta forecast"), " uses a file's other measures too."),
     forecast.error && note(`There is no forecast: ${forecast.error}`),
   );
 }
