@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Ints
 from trajecta.bundle.store import Bundle, Manifest, make_bundle
@@ -31,7 +32,9 @@ def fit_forecaster(cohort: Cohort, split: SplitSettings) -> Bundle:
     """
     histories = cohort.histories
     training = ~is_test_person(histories.subjects, split.test_fraction, split.salt)
-    made = attempt(lambda: _fit(cohort, histories.latest[training], split.seed))
+    # Threads would round the sums their own way, and stall on cores that the workers are using.
+    with threadpool_limits(1):
+        made = attempt(lambda: _fit(cohort, histories.latest[training], split.seed))
     described, files = ({"reason": made.reason}, {}) if isinstance(made, Failure) else made
     lineage = _lineage(cohort, split)
     manifest = Manifest(
