@@ -20,7 +20,7 @@ class TrajectorySettings(Options):
     engine: Engine = "numba"
     degree: Literal[1, 2] | dict[str, Literal[1, 2]] = 1  # by measure, 1 for any not named
     measures: tuple[str, ...] | None = Field(default=None, min_length=1)  # None: the strongest
-    max_measures: int = Field(16, ge=1)
+    max_measures: int = Field(default=16, ge=1)
 
 
 def fit_encoder(

@@ -47,7 +47,8 @@ def split_table(study: Study) -> pd.DataFrame:
     for repeat, folds in enumerate(study.folds, 1):
         column = pd.Series(folds + 1, np.flatnonzero(is_training), dtype="Int64")
         table["fold" if repeat == 1 else f"fold_{repeat}"] = column
-    return table[np.diff(points.person, prepend=-1) != 0]
+    first: pd.DataFrame = table[np.diff(points.person, prepend=-1) != 0]
+    return first
 
 
 def feature_table(study: Study) -> pd.DataFrame:
