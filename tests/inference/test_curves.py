@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.training.fitting import train
+from tests.training.fitting import bundle_without_head, train
+from trajecta.cohort.genotypes import MISSING
 from trajecta.cohort.table import Cohort
 from trajecta.cohort.writing import write_csv
 from trajecta.errors import UserError
@@ -55,6 +56,34 @@ def test_one_model_gives_a_consistent_curve(predict):
     assert table["risk"].equals(table["risk_3y"])
     assert table["risk_low"].equals(table["low_3y"])
     assert ((table["risk_low"] < table["risk"]) & (table["risk"] < table["risk_high"])).all()
+
+
+def test_limits_rise_with_the_risk_whichever_times_are_asked_for(model, cohort):
+    years = np.linspace(0.01, model.edges[-1], 60)
+    histories = cohort.histories.up_to(np.flatnonzero(cohort.stage == 1)[:200])
+    columns = model.predict(histories, years).columns
+    low, risk, high = (
+        np.array([columns[f"{name}_{year:g}y"] for year in years])
+        for name in ("low", "risk", "high")
+    )
+    assert min(np.diff(low, axis=0).min(), np.diff(high, axis=0).min()) >= 0
+    assert ((low >= 0) & (low <= risk) & (risk <= high) & (high <= 1)).all()
+    alone = model.predict(histories, years[[40]]).columns
+    np.testing.assert_allclose(alone[f"high_{years[40]:g}y"], high[40])
+    np.testing.assert_allclose(model.predict(histories).columns["risk_high"], alone["risk_high"])
+
+
+def test_a_model_that_reads_genotypes_flags_a_person_who_has_none(study, model):
+    reader = RiskModel(bundle_without_head(study, "snapshot"))
+    histories = study.cohort.histories.up_to(study.points.rows[:2])
+    histories.genotypes.counts[1] = MISSING
+
+    def flagged(model, histories):
+        return ["missing genotypes" in own for own in model.predict(histories).flags]
+
+    assert flagged(reader, histories) == [False, True]
+    assert flagged(reader, replace(histories, genotypes=None)) == [True, True]
+    assert flagged(model, histories) == [False, False]
 
 
 def test_every_visit_is_scored_from_the_visits_up_to_it(predict, cohort, model):

@@ -21,17 +21,18 @@ class LastVisitEncoder:
 
     @classmethod
     def fit(cls, histories: Histories, points: Ints) -> Self:
-        latest = _latest(histories, points)
+        latest = latest_inputs(histories, points)
         mean, sd = moments(latest)
         return cls(histories.measures, mean, sd, fit_loadings(standardised(latest, mean, sd)))
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:
         """`features` is (points, measures + 1 + covariates)."""
-        latest = _latest(histories.with_measures(self.measures), points)
+        latest = latest_inputs(histories.with_measures(self.measures), points)
         features = standardised(latest, self.mean, self.sd)
         return {"features": imputed(features, np.isnan(latest), self.loadings)}
 
 
-def _latest(histories: Histories, points: Ints) -> Floats:
+def latest_inputs(histories: Histories, points: Ints) -> Floats:
+    """(points, measures + 1 + covariates), NaN for what a person has never had."""
     values = carry_forward(histories.values, histories.offsets)[points]
     return np.hstack([values, histories.age[points, None], histories.covariates[points]])

@@ -17,9 +17,10 @@ from trajecta.features.ranges import InputRanges, numeric_inputs
 from trajecta.inference.batches import batches
 from trajecta.inference.screening import Screen
 from trajecta.models.calibration import Calibration
-from trajecta.models.risk_curves.curves import at_horizon, curves
-from trajecta.models.risk_curves.hazard_model import HAZARDS, head_inputs
-from trajecta.models.risk_curves.intervals import RateIntervals, rate_limits
+from trajecta.models.risk_curves.curves import ONSET, at_horizon, curves
+from trajecta.models.risk_curves.frailty import Frailties, FrailtyModel
+from trajecta.models.risk_curves.hazard_model import HAZARDS, HazardModel, head_inputs
+from trajecta.models.risk_curves.intervals import RateIntervals, rate_limits, rising_limits
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -28,6 +29,8 @@ PREPARATION = "preparation.npz"
 RANGES = "ranges.npz"
 # A member's name has no hyphen, so its files cannot clash with these.
 HEAD, HEAD_GRAPH, INTERVALS = "curve-head.npz", "curve-head.onnx", "rate-intervals.npz"
+ORIGINAL_HEAD = "original-head.npz"  # as it was before a recalibration
+FRAILTY = "missing-inputs.npz"
 MAX_YEARS = 100  # times asked for at once
 
 
@@ -90,7 +93,8 @@ class RiskModel:
         numbers = tuple(name for name, kind in self.covariates.items() if kind == "number")
         ranges = from_npz(InputRanges, bundle.files[RANGES])
         self.ranges = ranges.restricted_to(self.measures + numbers)
-        self.screen = Screen(manifest.name, contract, self.preparation, self.ranges, wanted)
+        snps = max((getattr(own.encoder, "snps", ()) for own in self.members.values()), key=len)
+        self.screen = Screen(manifest.name, contract, self.preparation, self.ranges, wanted, snps)
         self._calibration = contract["calibration"] and Calibration(**contract["calibration"])
 
         described = contract.get("curves", {"edges": [], "death": False})
@@ -99,6 +103,9 @@ class RiskModel:
         self.has_curves = INTERVALS in bundle.files
         self._head = bundle.session(HEAD_GRAPH) if HEAD_GRAPH in bundle.files else None
         self._intervals = self.has_curves and from_npz(RateIntervals, bundle.files[INTERVALS])
+        frailty, original = bundle.files.get(FRAILTY), bundle.files.get(ORIGINAL_HEAD)
+        self._frailty = from_npz(FrailtyModel, frailty) if frailty else None
+        self._original_head = from_npz(HazardModel, original) if original else None
         self._question = lru_cache(maxsize=32)(self._parse_years)
 
     def predict(
@@ -160,19 +167,32 @@ class RiskModel:
         return total
 
     def _hazards(self, prepared: Histories, rows: Ints) -> Floats:
-        member, *others = self.members.values()
-        if others or member.output != HAZARDS:
-            return self._from_head(self._scores(prepared, rows), prepared, rows)
-        own = member.run(member.encoder.encode(prepared, rows))
-        if self._head is None:
-            return own
-        # A family with hazards of its own has a head once recalibrated, which multiplies them.
-        scores = at_horizon(own, self.edges[:-1], self.horizon_years)
-        return own[:, :2] * self._from_head(scores, prepared, rows)
+        return self._averaged(self._frailties(prepared, rows), prepared, rows)
 
-    def _from_head(self, scores: Floats, prepared: Histories, rows: Ints) -> Floats:
+    def _frailties(self, prepared: Histories, rows: Ints) -> Frailties | None:
+        return self._frailty.frailties(prepared, rows) if self._frailty else None
+
+    def _averaged(self, frailties: Frailties | None, prepared: Histories, rows: Ints) -> Floats:
+        """The hazards, averaged over what the missing inputs could have been."""
+        member, *others = self.members.values()
+        personal = prepared.age[rows], prepared.covariates[rows, 0]
+        if others or member.output != HAZARDS:
+            inputs = head_inputs(self._scores(prepared, rows)[:, 1], *personal)
+            hazards = original = self._from_head(inputs)
+            if frailties and self._original_head:
+                original = self._original_head.hazards(inputs)
+        else:
+            hazards = original = member.run(member.encoder.encode(prepared, rows))
+            if self._head:  # such a family has one once recalibrated, which multiplies its hazards
+                scores = at_horizon(original, self.edges[:-1], self.horizon_years)
+                hazards = original[:, :2] * self._from_head(head_inputs(scores[:, 1], *personal))
+        if frailties:
+            # A recalibration was fitted as a factor on the original's averaged hazards.
+            hazards[:, ONSET] *= frailties.factors(original[:, ONSET], self.edges)
+        return hazards
+
+    def _from_head(self, inputs: Floats) -> Floats:
         assert self._head
-        inputs = head_inputs(scores[:, 1], prepared.age[rows], prepared.covariates[rows, 0])
         hazards: Floats = self._head.run([HAZARDS], {"features": inputs})[0]
         return hazards
 
@@ -193,17 +213,28 @@ class RiskModel:
             columns = [-1] * len(names) + list(range(len(self.class_columns)))
             return names + self.class_columns, lambda *at: self._probabilities(*at)[:, columns]
 
-        times = np.array([self.horizon_years, *labels.values()])
-        margins, starts = self._intervals.at(times), self.edges[:-1]
+        asked, horizon = np.array([*labels.values()]), self.horizon_years
+        fixed = np.union1d(self.edges if labels else [], horizon)
+        times, margins = np.append(fixed, asked), self._intervals.at(fixed)
+        at, after = int(fixed.searchsorted(horizon)), fixed.searchsorted(asked)
         figures = ("risk", "low", "high", "death")[: 3 + self.learned_death]
         names = ["risk", "risk_low", "risk_high"]
         names += [f"{figure}_{label}" for label in labels for figure in figures]
 
         def compute(prepared: Histories, rows: Ints) -> Floats:
-            risk, death, _ = curves(self._hazards(prepared, rows), starts, times)
-            parts = risk[..., None], rate_limits(risk, margins), death[..., None]
-            table = np.concatenate(parts, axis=2)
-            return np.hstack([table[:, 0, :3], table[:, 1:, : len(figures)].reshape(len(rows), -1)])
+            frailties = self._frailties(prepared, rows)
+            hazards = self._averaged(frailties, prepared, rows)
+            risk, death, _ = curves(hazards, self.edges[:-1], times)
+            known, risk = risk[:, : len(fixed)], risk[:, len(fixed) :]
+            # The allowance for missing inputs may be out by about as much as it adds.
+            limits = rate_limits(known, margins, frailties.variance / 2 if frailties else None)
+            columns = [known[:, at, None], limits[:, at]]
+            if labels:
+                limits = rising_limits((known, limits), at, risk, after)
+                parts = risk[..., None], limits, death[:, len(fixed) :, None]
+                table = np.concatenate(parts, axis=2)[..., : len(figures)]
+                columns.append(table.reshape(len(rows), -1))
+            return np.concatenate(columns, axis=1)
 
         return names, compute
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
+from trajecta.cohort.genotypes import MISSING
 from trajecta.cohort.histories import DEMOGRAPHICS, LEVEL_MARK, STAGES, Histories, stage_indicators
 from trajecta.errors import UserError, first_few
 from trajecta.features.preparation import HEAD_SIZE, Preparation
@@ -34,11 +35,12 @@ class Screen:
         preparation: Preparation,
         ranges: InputRanges,
         read: set[str] | None = None,
+        snps: tuple[str, ...] = (),
     ) -> None:
         self._name, self._preparation, self._ranges = name, preparation, ranges
         self._covariates: dict[str, str] = contract.get("study_covariates", {})
         self._stages: tuple[str, ...] = tuple(contract.get("stages", STAGES))
-        self._task = contract["task"]
+        self._task, self._snps = contract["task"], snps
         limits = contract.get("max_value_years")  # which a bundle of format 1 does not know
         measures = preparation.inputs
         self._fresh = np.array([np.inf if own == HEAD_SIZE else FRESH_YEARS for own in measures])
@@ -71,6 +73,7 @@ class Screen:
         _add(flags, f"over {FRESH_YEARS:g} years old", (own > self._fresh) & ~too_old, measures)
         _add(flags, "too old to use", too_old, measures)
         self._flag_scanners(histories, points, flags)
+        self._flag_genotypes(histories, points, flags)
         has_covariate = self._flag_covariates(histories, points, flags)
 
         age, (youngest, oldest) = histories.age[points], ranges.usual[:, 0]
@@ -110,6 +113,15 @@ class Screen:
         if known and (unseen := sorted(set(histories.scanner).difference(known, [""]))):
             used = histories.scanner[:, None] == np.array(unseen, dtype=object)
             _add(flags, "unseen scanner", _years_since(used, histories, points) >= 0, tuple(unseen))
+
+    def _flag_genotypes(self, histories: Histories, points: Ints, flags: list[list[str]]) -> None:
+        if not self._snps:
+            return
+        lacking = np.ones(len(histories.subjects), dtype=bool)
+        if histories.genotypes:
+            lacking = histories.genotypes.aligned(self._snps).counts.max(axis=1) == MISSING
+        for point in np.flatnonzero(lacking[histories.person[points]]):
+            flags[point].append("missing genotypes")
 
     def _flag_covariates(self, histories: Histories, points: Ints, flags: list[list[str]]) -> Mask:
         """Returns which points have any of the study's covariates."""

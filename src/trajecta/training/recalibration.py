@@ -11,7 +11,7 @@ from trajecta.cohort.table import Cohort
 from trajecta.cohort.tasks import Task, prediction_points
 from trajecta.errors import UserError
 from trajecta.features.encoder import from_npz
-from trajecta.inference.risk import HEAD, HEAD_GRAPH, INTERVALS, RiskModel
+from trajecta.inference.risk import HEAD, HEAD_GRAPH, INTERVALS, ORIGINAL_HEAD, RiskModel
 from trajecta.metrics.performance import Predictions
 from trajecta.metrics.resampling import count_people, sample_people
 from trajecta.metrics.scores import score_predictions
@@ -24,7 +24,6 @@ from trajecta.training.held_out import BASELINE, RATES, require_curves
 from trajecta.training.study import with_outcomes
 
 RECALIBRATION = "recalibration"  # the key in a recalibrated bundle's lineage
-ORIGINAL_HEAD = "original-head.npz"
 ORIGINAL, RECALIBRATED = "original", "recalibrated"
 MIN_PEOPLE, MIN_ONSETS = 20, 3
 

@@ -44,22 +44,41 @@ class RateIntervals:
         return margins
 
 
-def rate_limits(risks: Floats, margins: Floats) -> Floats:
+def rate_limits(risks: Floats, margins: Floats, widening: Floats | None = None) -> Floats:
     """(points, times, 2) for `risks`, (points, times), with the `margins` at those times.
 
-    The first time is the horizon. A risk only rises with time, so the horizon's upper limit also
-    holds before it, and its lower limit after it.
+    `widening`, (points,), is added on each side, on the logit scale.
     """
     logits = _logit(risks)
     place = (np.minimum(np.maximum(logits, LOGITS[0]), LOGITS[-1] - 1e-9) - LOGITS[0]) * 2
     below, times = place.astype(np.int64), np.arange(len(margins))
     low, share = margins[times, below], (place - below)[..., None]
     limits = logits[..., None] + low + share * (margins[times, below + 1] - low)
-    rates: Floats = 1 / (1 + np.exp(-limits))
-    low, high, is_before = rates[..., 0], rates[..., 1], risks < risks[:, :1]
-    np.minimum(np.maximum(low, low[:, :1] * ~is_before), risks, out=low)
-    np.maximum(np.minimum(high, high[:, :1] + ~is_before), risks, out=high)
-    return rates
+    if widening is not None:
+        limits += widening[:, None, None] * [-1, 1]
+    return _around(risks, 1 / (1 + np.exp(-limits)))
+
+
+def rising_limits(known: tuple[Floats, Floats], horizon: int, risks: Floats, after: Ints) -> Floats:
+    """(points, times, 2) limits that never fall, for `risks` at any times.
+
+    `known` holds the risks and `rate_limits` at fixed times from 0, so that a limit does not depend
+    on which other times were asked for. The limits at index `horizon` stay, and the others give way
+    to them. `after`, (times,), indexes the first fixed time that is not before each of `risks`.
+    """
+    fixed, limits = known[0], known[1].copy()
+    limits[:, horizon:] = np.maximum.accumulate(limits[:, horizon:], axis=1)
+    limits[:, horizon::-1] = np.minimum.accumulate(limits[:, horizon::-1], axis=1)
+    rest = (fixed[:, after] - risks) / np.maximum(fixed[:, after] - fixed[:, after - 1], 1e-300)
+    rise = limits[:, after] - limits[:, after - 1]
+    return _around(risks, limits[:, after] - rest[..., None] * rise)
+
+
+def _around(risks: Floats, limits: Floats) -> Floats:
+    """`limits`, changed in place so that rounding leaves no risk outside them."""
+    np.minimum(limits[..., 0], risks, out=limits[..., 0])
+    np.maximum(limits[..., 1], risks, out=limits[..., 1])
+    return limits
 
 
 def _logit(risks: Floats) -> Floats:
