@@ -54,3 +54,16 @@ def test_an_unknown_covariate_is_taken_as_typical_of_the_points():
     encoder = SequenceEncoder.fit(known, known.latest, snps=False, slopes=False)
     unknown = replace(known, covariates=at_risk * np.nan)
     assert_array_equal(encoder.records(known)[known.latest], encoder.records(unknown)[known.latest])
+
+
+def test_a_measure_is_estimated_until_the_person_first_has_it():
+    values = TRAINING.values.copy()
+    values[:, 1] = 2 * values[:, 0]
+    whole = replace(TRAINING, values=values.copy())
+    encoder = SequenceEncoder.fit(whole, np.arange(400), snps=False, slopes=True, estimate=True)
+    values[np.arange(400) % 4 != 2, 1] = np.nan
+    found, expected = (
+        encoder.encode(own, own.latest)["records"] for own in (replace(whole, values=values), whole)
+    )
+    assert_allclose(found[:, :3, 1], expected[:, :3, 1], atol=0.4)
+    assert_array_equal(found[:, :, 7], np.tile([0, 0, 0, 1], (100, 1)))

@@ -1,12 +1,13 @@
 """A history as a sequence of masked, time-stamped records, and the person's genotypes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from trajecta.arrays import Array, Floats, Ints
-from trajecta.cohort.histories import Histories
+from trajecta.arrays import Array, Floats, Ints, Mask
+from trajecta.cohort.histories import Histories, carry_forward
+from trajecta.features.imputation import fit_loadings, imputed
 from trajecta.features.scaling import moments, standardised
 from trajecta.features.visit_table import allele_counts, sample_around, visit_table
 
@@ -33,9 +34,12 @@ class SequenceEncoder:
     sd: Floats  # likewise
     slope_sd: Floats  # (measures,)
     shared: bool = False  # a graph of bundle format 1 takes one sequence a point, and no `owner`
+    loadings: Floats = field(default_factory=lambda: np.empty(0))  # none: nothing is estimated
 
     @classmethod
-    def fit(cls, histories: Histories, points: Ints, *, snps: bool, slopes: bool) -> Self:
+    def fit(
+        cls, histories: Histories, points: Ints, *, snps: bool, slopes: bool, estimate: bool = False
+    ) -> Self:
         sample, rows = sample_around(histories, points)
         table, count = visit_table(sample), len(sample.measures)
         mean, sd = np.array(moments(table), dtype=np.float32)
@@ -43,7 +47,11 @@ class SequenceEncoder:
         mean[count:] = moments(table[rows, count:])[0]
         names = sample.genotypes.snps if snps and sample.genotypes else ()
         slope_sd = moments(_slopes(sample))[1].astype(np.float32)
-        return cls(sample.measures, names, slopes, mean, sd, slope_sd, shared=True)
+        encoder = cls(sample.measures, names, slopes, mean, sd, slope_sd, shared=True)
+        if not estimate:
+            return encoder
+        latest, _ = encoder._latest(sample, encoder.records(sample))
+        return replace(encoder, loadings=fit_loadings(latest[rows]))
 
     @property
     def context_size(self) -> int:
@@ -61,7 +69,7 @@ class SequenceEncoder:
             rows = cut.latest
         owner = cut.person[rows]
         inputs: dict[str, Array] = {
-            "records": padded(self.records(cut), cut.offsets[:-1], np.diff(cut.offsets)),
+            "records": padded(self._with_estimates(cut), cut.offsets[:-1], np.diff(cut.offsets)),
             "lengths": rows + 1 - cut.offsets[owner],
         }
         if self.shared:
@@ -79,6 +87,31 @@ class SequenceEncoder:
             parts.append(standardised(_slopes(histories), np.zeros(1, np.float32), self.slope_sd))
         parts += [_years(histories) / YEARS_PER_UNIT, table[:, count:]]
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def _with_estimates(self, histories: Histories) -> Floats:
+        """`records` in which a measure that the person has not yet had is estimated and unmasked.
+
+        A network has seen too few people who lack many measures to learn what their masks mean.
+        """
+        records, count = self.records(histories), len(self.measures)
+        masks = records[:, count : 2 * count]
+        if not (self.loadings.size and masks[histories.offsets[:-1]].any()):
+            return records
+        latest, unknown = self._latest(histories, records)
+        estimates = imputed(latest, unknown, self.loadings)
+        np.copyto(records[:, :count], estimates[:, :count], where=unknown[:, :count])
+        records[:, 2 * count :] = estimates[:, count:]
+        masks[unknown[:, :count]] = 0
+        return records
+
+    def _latest(self, histories: Histories, records: Floats) -> tuple[Floats, Mask]:
+        """Records with the latest values and no masks, and their cells of measures never had."""
+        count = len(self.measures)
+        values = np.where(records[:, count : 2 * count], np.float32("nan"), records[:, :count])
+        values = carry_forward(values, histories.offsets)
+        context = np.zeros((len(records), self.context_size), dtype=bool)
+        unknown = np.hstack([np.tile(np.isnan(values), 1 + self.slopes), context])
+        return np.hstack([np.nan_to_num(values), records[:, 2 * count :]]), unknown
 
 
 def padded(records: Floats, starts: Ints, lengths: Ints) -> Floats:

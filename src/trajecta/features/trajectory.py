@@ -49,7 +49,7 @@ class TrajectoryEncoder:
         encoder = cls(tuple(fits), *curves, extended, mean=np.empty(0), sd=np.empty(0))
         features = encoder._features(histories, points)
         mean, sd = moments(features)
-        loadings = fit_loadings(standardised(features, mean, sd)) if extended else np.empty(0)
+        loadings = fit_loadings(standardised(features, mean, sd))
         return replace(encoder, mean=mean, sd=sd, loadings=loadings)
 
     def encode(self, histories: Histories, points: Ints) -> dict[str, Array]:

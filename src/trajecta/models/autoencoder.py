@@ -36,6 +36,7 @@ class Settings(Schedule):
     snp_hidden: PositiveInt = 16
     snp_code: PositiveInt = 8
     slopes: bool = True  # records also hold each measure's slope so far
+    estimate_missing: bool = True
     forecast: bool = True  # the decoder also learns the visits after a point
     prediction_weight: PositiveFloat = 100
     static_weight: NonNegativeFloat = 10
@@ -52,6 +53,7 @@ PUBLISHED = Settings(
     snp_code=64,
     emphasise=False,
     slopes=False,
+    estimate_missing=False,
     forecast=False,
     dynamic_weight=1,
     rate=3e-4,
@@ -117,7 +119,11 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedAutoenco
     training = _within_memory(training, seed)
     splits = validation_splits(training, settings, seed)
     encoder = SequenceEncoder.fit(
-        training.histories, training.points, snps=settings.snps, slopes=settings.slopes
+        training.histories,
+        training.points,
+        snps=settings.snps,
+        slopes=settings.slopes,
+        estimate=settings.estimate_missing,
     )
     device, random = choose_device(settings.device), np.random.default_rng(seed)
     records = encoder.records(training.histories)
