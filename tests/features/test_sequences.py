@@ -57,7 +57,7 @@ def test_an_unknown_covariate_is_taken_as_typical_of_the_points():
 
 
 def test_a_measure_is_estimated_until_the_person_first_has_it():
-    values = TRAINING.values.copy()
+    values = histories_of([4] * 100, missing=0).values.copy()
     values[:, 1] = 2 * values[:, 0]
     whole = replace(TRAINING, values=values.copy())
     encoder = SequenceEncoder.fit(whole, np.arange(400), snps=False, slopes=True, estimate=True)

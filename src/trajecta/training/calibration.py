@@ -11,12 +11,12 @@ from trajecta.features.encoder import to_npz
 from trajecta.inference.risk import FRAILTY, HEAD, HEAD_GRAPH, INTERVALS
 from trajecta.metrics.resampling import sample_people
 from trajecta.models.calibration import Calibration
-from trajecta.models.risk_curves.curves import ONSET, at_horizon, curves
-from trajecta.models.risk_curves.frailty import MAX_POINTS, FrailtyModel
+from trajecta.models.risk_curves.curves import at_horizon, curves
 from trajecta.models.risk_curves.hazard_model import HazardModel, head_inputs
 from trajecta.models.risk_curves.head import fit_head
 from trajecta.models.risk_curves.intervals import RateIntervals
 from trajecta.training.folds import Fold
+from trajecta.training.frailty import fit_frailty
 from trajecta.training.held_out import held_out_files
 from trajecta.training.study import Study
 
@@ -108,15 +108,6 @@ def _with_curves(study: Study, bundle: Bundle, scores: Floats | None, hazards: F
     over_time = np.hstack([curves(hazards[0], edges[:-1], t[None]).risk for t in study.years])
 
     files = curve_files(study, hazards[0], edges)
-    files[FRAILTY] = to_npz(_frailty(study, bundle, hazards[0], edges))
+    files[FRAILTY] = to_npz(fit_frailty(study, bundle, hazards[0], edges))
     bundle = make_bundle(bundle.manifest, {**bundle.files, **files})
     return Candidate(bundle, out_of_fold if scores is None else scores, out_of_fold, over_time)
-
-
-def _frailty(study: Study, bundle: Bundle, hazards: Floats, edges: Floats) -> FrailtyModel:
-    sample = slice(None, None, len(hazards) // MAX_POINTS + 1)
-    histories, rows = study.cohort.histories.around(study.train.rows[sample])
-    read = set(bundle.manifest.contract["measures"])
-    prepared = study.fitted[-1].preparation.restricted_to(read).apply(histories)
-    years = np.diff(np.minimum(edges, study.task.horizon_years))
-    return FrailtyModel.fit(prepared, rows, np.log(hazards[sample, ONSET] @ years))

@@ -5,20 +5,17 @@ a risk. What the inputs would have added to the log hazard is taken as a normal 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.histories import Histories
-from trajecta.features.imputation import NOISE, fit_loadings, imputed
 from trajecta.features.last_visit import latest_inputs
-from trajecta.features.scaling import moments, standardised
+from trajecta.features.scaling import standardised
 
-MAX_POINTS = 1000
-PATTERN_POINTS = 50  # enough for a mean variance, which takes a solve for each
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
 
@@ -42,7 +39,7 @@ class Frailties(NamedTuple):
 
 @dataclass(frozen=True)
 class FrailtyModel:
-    """A Gaussian summary of the `latest_inputs` and, last, of how long the person was followed.
+    """A Gaussian summary of the `summarised_inputs`, and of a model's use of them.
 
     Those who have stayed well for years are healthier in what was not measured than newcomers with
     the same scores. The encoders' estimates miss that, and it gives the frailty its mean.
@@ -54,25 +51,11 @@ class FrailtyModel:
     effects: Floats  # (columns,) on the log cumulative hazard of onset by the horizon
     usual: float  # the training points' mean variance, which the model's level already allows for
 
-    @classmethod
-    def fit(cls, prepared: Histories, rows: Ints, log_hazard: Floats) -> Self:
-        table = _table(prepared, rows)
-        mean, sd = moments(table)
-        scores, unknown = standardised(table, mean, sd), np.isnan(table)
-        loadings, varies = fit_loadings(scores).reshape(len(sd), -1), scores.any(axis=0)
-        design = imputed(scores, unknown, loadings).astype(np.float64) * varies
-        gram = design.T @ design + NOISE * len(design) * np.eye(len(sd))
-        effects = np.linalg.solve(gram, (log_hazard - log_hazard.mean()) @ design) * varies
-        model = cls(mean, sd, loadings, effects, 0.0)
-        sample = rows[:: len(rows) // PATTERN_POINTS + 1]
-        found = model.frailties(prepared, sample)
-        return replace(model, usual=float(found.variance.mean())) if found else model
-
     def frailties(self, prepared: Histories, rows: Ints) -> Frailties | None:
         """None if nobody lacks an input."""
         if not (np.isnan(prepared.values[rows]).any() or np.isnan(prepared.covariates[rows]).any()):
             return None
-        table = _table(prepared, rows)
+        table = summarised_inputs(prepared, rows)
         if not (unknown := np.isnan(table) & (self.effects != 0)).any():
             return None
         weights, variances = zip(*(self._given(own.tobytes()) for own in unknown), strict=True)
@@ -101,6 +84,7 @@ class FrailtyModel:
         return given
 
 
-def _table(prepared: Histories, rows: Ints) -> Floats:
+def summarised_inputs(prepared: Histories, rows: Ints) -> Floats:
+    """(points, columns) the `latest_inputs` and, last, how long the person has been followed."""
     years = prepared.age[rows] - prepared.age[prepared.offsets[prepared.person[rows]]]
     return np.column_stack([latest_inputs(prepared, rows), np.log1p(years)])
