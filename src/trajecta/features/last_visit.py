@@ -6,9 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from trajecta.arrays import Array, Floats, Ints
-from trajecta.cohort.histories import Histories, carry_forward
+from trajecta.cohort.histories import Histories
 from trajecta.features.imputation import fit_loadings, imputed
 from trajecta.features.scaling import moments, standardised
+from trajecta.features.visit_table import latest_inputs
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,3 @@ class LastVisitEncoder:
         latest = latest_inputs(histories.with_measures(self.measures), points)
         features = standardised(latest, self.mean, self.sd)
         return {"features": imputed(features, np.isnan(latest), self.loadings)}
-
-
-def latest_inputs(histories: Histories, points: Ints) -> Floats:
-    """(points, measures + 1 + covariates), NaN for what a person has never had."""
-    values = carry_forward(histories.values, histories.offsets)[points]
-    return np.hstack([values, histories.age[points, None], histories.covariates[points]])

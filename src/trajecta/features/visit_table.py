@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trajecta.arrays import Ints
+from trajecta.arrays import Floats, Ints
 from trajecta.cohort.genotypes import MISSING, Genotypes
-from trajecta.cohort.histories import Histories
+from trajecta.cohort.histories import Histories, carry_forward
 
 # Means, ranges and noise levels are settled long before this many points.
 SAMPLED_POINTS = 10_000
@@ -15,6 +15,12 @@ def visit_table(histories: Histories) -> NDArray[np.float32]:
     """(visits, measures + 1 + covariates), NaN where missing."""
     columns = [histories.values, histories.age[:, None], histories.covariates]
     return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def latest_inputs(histories: Histories, points: Ints) -> Floats:
+    """(points, measures + 1 + covariates), NaN for what a person has never had."""
+    values = carry_forward(histories.values, histories.offsets)[points]
+    return np.hstack([values, histories.age[points, None], histories.covariates[points]])
 
 
 def sample_around(histories: Histories, points: Ints) -> tuple[Histories, Ints]:

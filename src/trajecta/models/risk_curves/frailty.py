@@ -13,8 +13,8 @@ import numpy as np
 
 from trajecta.arrays import Floats, Ints, Mask
 from trajecta.cohort.histories import Histories
-from trajecta.features.last_visit import latest_inputs
 from trajecta.features.scaling import standardised
+from trajecta.features.visit_table import latest_inputs
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
