@@ -1,5 +1,6 @@
 """Independent jobs, run on this machine's cores or on a Dask cluster."""
 
+import atexit
 import gc
 import os
 import sys
@@ -110,6 +111,7 @@ def run_side_by_side(
 def collect_garbage_less_often() -> None:
     """The scientific libraries make millions of lasting objects, which each collection walks."""
     gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)  # or the collections at exit take seconds
 
 
 @contextmanager

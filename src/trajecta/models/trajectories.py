@@ -55,7 +55,7 @@ def _strongest(
     Half the places go first to tests. Regions far outnumber them and repeat one another, and a
     person who has had no scan still needs a risk.
     """
-    encoder = TrajectoryEncoder.fit(fits, sample.histories, sample.points[:1], extended)
+    encoder = TrajectoryEncoder.fit(fits, *sample.histories.around(sample.points[:1]), extended)
     outcome = sample.weights * (
         sample.severity - np.average(sample.severity, weights=sample.weights)
     )

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from trajecta.arrays import Floats, Ints
-from trajecta.cohort.genotypes import MISSING
 from trajecta.features.sequences import SequenceEncoder, padded
 from trajecta.features.visit_table import allele_counts
 from trajecta.models.contract import TrainingSet
 from trajecta.models.deep.enrichment import Enrichment
 from trajecta.models.deep.loop import weighted_log_loss
 from trajecta.models.deep.runtime import tensors
+from trajecta.models.deep.snps import is_known
 
 MAX_TARGETS = 24  # visits rebuilt at a step; a longer history gives every so-manyth
 
@@ -78,7 +78,7 @@ class People:
 
 def masked_error(estimates: Tensor, targets: Tensor, observed: Tensor) -> Tensor:
     """Each person's mean squared error over what was observed, averaged over people."""
-    squares = torch.where(observed, estimates - targets, 0).square().flatten(1)
+    squares = ((estimates - targets) * observed).square().flatten(1)
     return (squares.sum(dim=1) / observed.flatten(1).sum(dim=1).clamp(min=1)).mean()
 
 
@@ -93,7 +93,7 @@ def static_loss(network: Enrichment, batch: Batch, codes: Tensor) -> Tensor:
         return codes.new_zeros(())
     estimates = snps.decoder(codes[batch.first_point, network.units :])
     # Halving brings a centred count within the reach of tanh.
-    return masked_error(estimates, snps.centred(counts) / 2, counts != MISSING)
+    return masked_error(estimates, snps.centred(counts) / 2, is_known(counts))
 
 
 def dynamic_loss(network: Enrichment, batch: Batch, codes: Tensor, forecast: bool) -> Tensor:
@@ -113,4 +113,4 @@ def dynamic_loss(network: Enrichment, batch: Batch, codes: Tensor, forecast: boo
     count, records = estimates.shape[2], batch.records[:, targets]
     values, missing = records[..., :count], records[..., count : 2 * count]
     wanted = targets < (batch.lengths[:, None] if forecast else step + 1)
-    return masked_error(estimates, values, (missing == 0) & wanted[:, :, None])
+    return masked_error(estimates, values, (1 - missing) * wanted[:, :, None].float())

@@ -29,12 +29,16 @@ class SnpAutoencoder(nn.Module):
         nn.init.normal_(first, std=0.5 / max(float(self.gain.norm()), 1))
 
     def centred(self, counts: Tensor) -> Tensor:
-        values = counts.float()
-        return (values - self.mean) * (values != MISSING)
+        return (counts.float() - self.mean) * is_known(counts)
 
     def forward(self, counts: Tensor) -> Tensor:
         code: Tensor = self.encoder(self.centred(counts) * self.gain)
         return code
+
+
+def is_known(counts: Tensor) -> Tensor:
+    """1 or 0, as floats: torch is several times slower with booleans."""
+    return (counts.float() - MISSING).clamp(max=1)
 
 
 def _tanh_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
