@@ -23,7 +23,7 @@ def seconds(folder, case, *options):
     if case != LONG:
         return {case: run_command("trajecta", "run", cwd=folder)[0]}
     models, tasks = {name: {"family": name} for name in DEEP}, {"task": {"from_stage": "MCI"}}
-    set_parameters(folder, models=models, tasks=tasks, split={"folds": 2})
+    set_parameters(folder, models=models, tasks=tasks)
     shared = "cohort" + ",outcomes" * ("outcomes" in (folder / "dvc.yaml").read_text())
     run_command("kedro", "run", "--pipelines", shared, cwd=folder)
     stage = "kedro", "run", "--pipelines"

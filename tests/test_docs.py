@@ -1,5 +1,6 @@
 """The manual's `sh` and `python` blocks are run; the commands in its other blocks must exist."""
 
+import json
 import os
 import re
 import shlex
@@ -9,12 +10,15 @@ import sysconfig
 from pathlib import Path
 
 import click
+import pandas as pd
 import pytest
 
+from tests.processes import free_port
 from trajecta.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 def blocks(page, languages):
@@ -25,14 +29,34 @@ def pages(chosen):
     return pytest.mark.parametrize("page", list(chosen), ids=lambda page: page.name)
 
 
-@pages(page for page in PAGES if blocks(page, "sh|python"))
-def test_examples_run(page, workspace, tmp_path):
+@pytest.fixture
+def environment(tmp_path):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "BENTOML_HOME": str(tmp_path / "bentoml")}
+    return os.environ | {"PATH": path, "BENTOML_HOME": str(tmp_path / "bentoml")}
+
+
+@pages(page for page in PAGES if blocks(page, "sh|python") and page != TUTORIAL)
+def test_examples_run(page, workspace, environment):
     for language, code in blocks(page, "sh|python"):
         command = ["bash", "-euc", code] if language == "sh" else [sys.executable, "-c", code]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stdout + done.stderr
+
+
+def test_the_tutorial_goes_from_an_empty_folder_to_a_traced_answer(tmp_path, environment):
+    steps = "".join(code for _, code in blocks(TUTORIAL, "sh")).replace("3000", str(free_port()))
+    script = f"trap 'jobs -p | xargs -r kill || true' EXIT\n{steps}"
+    done = subprocess.run(
+        ["bash", "-euc", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    risks = pd.read_csv(tmp_path / "study/data/risks.csv")
+    served = pd.DataFrame(
+        json.loads((tmp_path / "study/data/answer.json").read_bytes())["predictions"]
+    )
+    assert len(risks) == 31
+    assert served["risk_5y"].tolist() == pytest.approx(risks["risk_5y"].tolist(), abs=1e-5)
+    assert served["id"][0] in done.stdout
 
 
 @pages(page for page in PAGES if blocks(page, "console"))

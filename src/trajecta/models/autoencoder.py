@@ -20,7 +20,14 @@ from trajecta.models.deep.enrichment import Enrichment, Reconstruction, Risk
 from trajecta.models.deep.evidence import EVIDENCE_POINTS
 from trajecta.models.deep.export import export
 from trajecta.models.deep.joint_loss import People, dynamic_loss, prediction_loss, static_loss
-from trajecta.models.deep.loop import Schedule, Validation, descend, stop_early, validation_splits
+from trajecta.models.deep.loop import (
+    Schedule,
+    Validation,
+    descend,
+    stop_early,
+    thinned,
+    validation_splits,
+)
 from trajecta.models.deep.names import DECODER, EMBEDDING
 from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatable, score
 from trajecta.models.deep.snps import SnpAutoencoder
@@ -116,7 +123,7 @@ class TrainedAutoencoder:
 def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedAutoencoder:
     if not settings.decoders:
         training = training.labelled()
-    training = _within_memory(training, seed)
+    training = thinned(_within_memory(training, seed), seed)
     splits = validation_splits(training, settings, seed)
     encoder = SequenceEncoder.fit(
         training.histories,

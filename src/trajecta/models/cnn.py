@@ -31,6 +31,7 @@ from trajecta.models.deep.loop import (
     Validation,
     descend,
     stop_early,
+    thinned,
     validation_splits,
     weighted_log_loss,
 )
@@ -40,7 +41,6 @@ from trajecta.models.deep.runtime import SCORED_AT_ONCE, choose_device, repeatab
 from trajecta.models.deep.voting import Voting, VotingNetworks
 
 MAX_PIXELS = 30_000_000  # of the training images, which are drawn just once
-MAX_POINTS_A_PERSON = 12  # on average; more of one history's images teach nothing new
 DRAWN_AT_ONCE = 2048
 
 
@@ -141,9 +141,8 @@ class TrainedCnn:
 
 def fit(training: TrainingSet, settings: Settings, seed: int) -> TrainedCnn:
     training = training.labelled()
-    people = len(np.unique(training.histories.person[training.points]))
     pixels = settings.columns * (len(training.histories.measures) + 1)
-    training = training.at_most(min(MAX_PIXELS // pixels, MAX_POINTS_A_PERSON * people), seed)
+    training = thinned(training, seed).at_most(MAX_PIXELS // pixels, seed)
     splits = validation_splits(training, settings, seed)
     trainer = _Trainer(training, settings, seed)
 

@@ -21,6 +21,7 @@ from trajecta.models.deep.runtime import Device
 from trajecta.options import Options
 
 VALIDATION_POINTS = 5_000  # a fold with more is sampled: it is scored after every epoch
+MAX_POINTS_A_PERSON = 12  # on average; more points of one history teach nothing new
 MIN_STEPS = 8  # an epoch; a small cohort gets smaller batches, or it would hardly be learned
 
 
@@ -68,6 +69,12 @@ def weighted_log_loss(logits: Tensor, chances: Tensor, weights: Tensor) -> Tenso
     """(points,) 0 for an unlabelled point."""
     losses = nn.functional.cross_entropy(logits, chances.to(logits.dtype), reduction="none")
     return losses * weights.to(losses.dtype)
+
+
+def thinned(training: TrainingSet, seed: int) -> TrainingSet:
+    """A sample of the points where histories are long. Each keeps all the visits before it."""
+    people = len(np.unique(training.histories.person[training.points]))
+    return training.at_most(MAX_POINTS_A_PERSON * people, seed)
 
 
 def validation_splits(
