@@ -18,10 +18,10 @@ import cloudpickle  # type: ignore[import-untyped]
 import dask
 import numpy as np
 from distributed import Client, KilledWorker
-from threadpoolctl import threadpool_limits
 
 from trajecta.errors import UserError
 from trajecta.installation import PACKAGE, source_digest
+from trajecta.threads import one_thread
 
 LARGE_BYTES = 1 << 16
 CONNECT_SECONDS = 10
@@ -123,8 +123,7 @@ def _run(sender: dict[str, str], job: bytes, large: dict[int, Any]) -> tuple[Any
                     "could change results. Start the workers from the same installation or image."
                 )
         work = Unpacker(io.BytesIO(job)).load()
-        # One thread, as a local worker has: the number of threads changes how sums are rounded.
-        with _one_job_at_a_time, threadpool_limits(1):
+        with _one_job_at_a_time, one_thread():
             return work(), None
     except Exception as error:
         error.add_note(f"On the worker:\n{traceback.format_exc()}")

@@ -5,9 +5,12 @@ both. Kernels release the GIL instead, as Arrow does, and ordinary threads share
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,3 +35,20 @@ def map_threads(
         yield from pool.map(work, items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Hold BLAS and OpenMP to one thread while fitting.
+
+    Sums are then rounded alike on every machine, and no thread stalls on a core that is in use.
+    """
+    limit: AbstractContextManager[object] = _thread_pools(len(sys.modules)).limit(limits=1)
+    return limit
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(imported_modules: int) -> Any:
+    """Finding the libraries' pools is slow, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

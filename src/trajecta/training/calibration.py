@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Floats, Ints
 from trajecta.bundle.store import Bundle, make_bundle
@@ -15,6 +14,7 @@ from trajecta.models.risk_curves.curves import at_horizon, curves
 from trajecta.models.risk_curves.hazard_model import HazardModel, head_inputs
 from trajecta.models.risk_curves.head import fit_head
 from trajecta.models.risk_curves.intervals import RateIntervals
+from trajecta.threads import one_thread
 from trajecta.training.folds import Fold
 from trajecta.training.frailty import fit_frailty
 from trajecta.training.held_out import held_out_files
@@ -38,7 +38,7 @@ def calibrated(study: Study, bundle: Bundle, outputs: Floats) -> Candidate:
 
     Each fold's predictions go through a head that was fitted on the other folds.
     """
-    with threadpool_limits(1):
+    with one_thread():
         if study.edges is None:
             return _with_calibration(study, bundle, outputs)
         if outputs.ndim == 4:

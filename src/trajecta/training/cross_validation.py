@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Floats, Ints
 from trajecta.bundle.store import Bundle, Manifest
@@ -15,6 +14,7 @@ from trajecta.cohort.points import Points
 from trajecta.inference.batches import batches
 from trajecta.models.contract import Trained
 from trajecta.parallel import run_jobs
+from trajecta.threads import one_thread
 from trajecta.training.calibration import Candidate, calibrated
 from trajecta.training.export import export_model, native_outputs
 from trajecta.training.failures import Failure, attempt
@@ -35,8 +35,7 @@ class Trainer:
     seed: int
 
     def fit(self) -> Trained:
-        # With one thread, sums are rounded alike on every machine and in every worker.
-        with threadpool_limits(1):
+        with one_thread():
             training = self.fold.training_set(self.histories, self.points, self.edges)
             return self.recipe.fit(training, self.seed)
 
@@ -44,7 +43,7 @@ class Trainer:
         """Scores, (unseen, classes), or the hazards of a family that gives its own."""
         trained = self.fit()
         preparation = self.fold.preparation.restricted_to(set(trained.encoder.measures))
-        with threadpool_limits(1):
+        with one_thread():
             parts = [
                 native_outputs(trained, trained.encoder.encode(preparation.apply(batch), rows))
                 for batch, rows in batches(self.histories, unseen)

@@ -7,7 +7,6 @@ chances are the labels of the fold's training people, and the outcome of the peo
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Floats, Mask
 from trajecta.cohort.histories import Histories
@@ -19,6 +18,7 @@ from trajecta.models.contract import TrainingSet
 from trajecta.models.risk_curves.completion import last_assessed
 from trajecta.models.risk_curves.on_trajectories import fit_trajectory_hazards
 from trajecta.models.trajectories import TrajectorySettings
+from trajecta.threads import one_thread
 
 REFERENCE = TrajectorySettings(max_measures=8)
 MAX_REFERENCE_POINTS = 30_000
@@ -50,8 +50,7 @@ def fit_fold(
     derived: dict[str, str] | None = None,
 ) -> Fold:
     """From the people of `points`. Models will not see the `unread` covariates."""
-    # With one thread, sums are rounded alike on every machine and in every worker.
-    with threadpool_limits(1):
+    with one_thread():
         last = points.last_of_each_person().rows
         own = histories.up_to(last[:: len(last) // MAX_TRAJECTORY_PEOPLE + 1])
         preparation = Preparation.fit(own, unread, derived)
@@ -79,7 +78,7 @@ def with_reference(
     informed = replace(fold, preparation=replace(fold.preparation, covariates=covariates))
     drawn = np.random.default_rng(0).random(len(histories.subjects))[visits.person]
     sample = visits.take(seen & (drawn < MAX_REFERENCE_POINTS / seen.sum()))
-    with threadpool_limits(1):
+    with one_thread():
         training = informed.training_set(histories, sample, edges)
         reference = fit_trajectory_hazards(training, REFERENCE, MAX_REFERENCE_POINTS, seed=0)
         preparation = informed.preparation.restricted_to(set(reference.encoder.measures))

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Ints
 from trajecta.bundle.store import Bundle, Manifest, make_bundle
@@ -17,6 +16,7 @@ from trajecta.features.preparation import Preparation
 from trajecta.features.ranges import InputRanges, numeric_inputs
 from trajecta.inference.forecast import FORECAST, GRAPH, part_file
 from trajecta.models.forecast.fitting import MIN_PEOPLE, TOO_FEW, fit_forecasts
+from trajecta.threads import one_thread
 from trajecta.training.failures import Failure, attempt
 from trajecta.training.study import SplitSettings, Study
 
@@ -32,8 +32,7 @@ def fit_forecaster(cohort: Cohort, split: SplitSettings) -> Bundle:
     """
     histories = cohort.histories
     training = ~is_test_person(histories.subjects, split.test_fraction, split.salt)
-    # Threads would round the sums their own way, and stall on cores that the workers are using.
-    with threadpool_limits(1):
+    with one_thread():
         made = attempt(lambda: _fit(cohort, histories.latest[training], split.seed))
     described, files = ({"reason": made.reason}, {}) if isinstance(made, Failure) else made
     lineage = _lineage(cohort, split)

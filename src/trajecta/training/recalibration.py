@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trajecta.arrays import Floats, Ints
 from trajecta.bundle.store import Bundle, make_bundle
@@ -18,6 +17,7 @@ from trajecta.metrics.scores import score_predictions
 from trajecta.models.risk_curves.adjustment import bin_weights, fit_adjustment
 from trajecta.models.risk_curves.curves import DEATH_WELL, ONSET, at_horizon
 from trajecta.models.risk_curves.hazard_model import HazardModel, hazards_from, head_inputs
+from trajecta.threads import one_thread
 from trajecta.training.calibration import MAX_PEOPLE, curve_files, head_files
 from trajecta.training.folds import Fold
 from trajecta.training.held_out import BASELINE, RATES, require_curves
@@ -73,7 +73,7 @@ def recalibrate(bundle: Bundle, site: Cohort) -> Recalibrated:
 
     sample, after = sample_people(points, MAX_PEOPLE), np.log(before)
     design = np.column_stack([np.ones(len(inputs)), inputs])
-    with threadpool_limits(1):
+    with one_thread():
         for (_, held), fold in zip(study.held_out, study.fitted, strict=False):
             after[held] += np.tensordot(design[held], fit(fold, sample[~held[sample]])[0], 1)
         after = hazards_from(after)
