@@ -15,7 +15,7 @@ from trajecta.metrics.scores import score_predictions
 from trajecta.models.risk_curves.curves import as_classes
 from trajecta.training.study import SplitSettings, Study
 
-COHORTS = int(sys.argv[1]) if sys.argv[1:] else 6
+COHORTS = int(sys.argv[1]) if sys.argv[1:] else 12
 PEOPLE, STRANGERS = 3000, 20_000
 YEARS = np.array([1.0, 3, 5])
 GROUPS = 5  # of rising risk, in each of which the interval is checked

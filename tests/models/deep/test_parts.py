@@ -66,7 +66,8 @@ def joint():
 
 def test_one_pass_over_a_person_gives_each_point_what_it_is_given_alone(joint):
     trained, training, network, batch = joint
-    inputs = trained.encoder.encode(training.histories, training.points)
+    masking = replace(trained.encoder, loadings=np.empty(0))  # as training does
+    inputs = masking.encode(training.histories, training.points)
     _, alone = trained.network(**{name: torch.tensor(array) for name, array in inputs.items()})
     assert_allclose(batch.codes(network).detach(), alone.detach(), atol=1e-6)
 

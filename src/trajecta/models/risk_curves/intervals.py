@@ -8,7 +8,8 @@ import numpy as np
 from trajecta.arrays import Floats, Ints
 
 LOGITS = np.linspace(-10, 10, 41)  # the risks at which the limits are stored
-PRIOR = np.diag([0.1, 1.0, 10.0])  # keeps the curve finite where events are few
+BUMPS = np.array([0.1, 0.37, 0.63, 0.9])  # where the calibration curve may bend, as quantiles
+PRIOR = np.diag([0.1, 1.0, 10.0, *[10.0] * len(BUMPS)])  # keeps it finite where events are few
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,20 @@ def _logit(risks: Floats) -> Floats:
 
 
 def _margins(risks: Floats, chances: Floats, weights: Floats, starts: Ints) -> Floats:
-    """From a quadratic calibration curve, with its variance taken over people."""
-    logits = _logit(risks)
-    centre = np.average(logits, weights=risks * (1 - risks) + 1e-12)
-    design, grid = (np.vander(own - centre, 3, increasing=True) for own in (logits, LOGITS))
-    change = np.zeros(3)
+    """From a smooth calibration curve, with its variance taken over people.
+
+    A parabola alone misses the bends that a model lacks, and its intervals are then too narrow.
+    """
+    logits, variances = _logit(risks), risks * (1 - risks) + 1e-12
+    centre = np.average(logits, weights=variances)
+    places = np.quantile(logits, BUMPS, weights=np.sqrt(variances), method="inverted_cdf")
+    width = max(0.7 * np.diff(places).mean(), 0.05)
+
+    def terms(at: Floats) -> Floats:
+        bumps = np.exp(-(((at[:, None] - places) / width) ** 2) / 2)
+        return np.hstack([np.vander(at - centre, 3, increasing=True), bumps])
+
+    design, grid, change = terms(logits), terms(LOGITS), np.zeros(len(PRIOR))
     for _ in range(8):
         rates = 1 / (1 + np.exp(-(logits + design @ change).clip(-30, 30)))
         inverse = np.linalg.inv((design.T * weights * rates * (1 - rates)) @ design + PRIOR)
@@ -102,7 +112,7 @@ def _margins(risks: Floats, chances: Floats, weights: Floats, starts: Ints) -> F
     by_person = np.add.reduceat(design * (weights * (chances - rates))[:, None], starts) / share
     covariance = inverse @ (by_person.T @ by_person + PRIOR) @ inverse
     # Beyond the risks that were given, the curve is held level and only its uncertainty grows.
-    within = np.vander(LOGITS.clip(*np.quantile(logits, [0.01, 0.99])) - centre, 3, increasing=True)
+    within = terms(LOGITS.clip(*np.quantile(logits, [0.01, 0.99])))
     error = np.minimum(1.96 * np.sqrt(((grid @ covariance) * grid).sum(axis=1)), 5)
     shift = within @ change
     return np.column_stack([np.minimum(shift - error, 0), np.maximum(shift + error, 0)])
