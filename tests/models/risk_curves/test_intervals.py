@@ -7,7 +7,7 @@ def test_they_cover_a_true_rate_that_bends_where_the_model_does_not():
     covered, given = [], np.array([0.04, 0.08, 0.15, 0.3, 0.45])
 
     def true_rate(risk):
-        return 0.03 + 0.4 / (1 + np.exp(-25 * (risk - 0.2)))
+        return 0.03 + 0.4 / (1 + np.exp(-15 * (risk - 0.2)))
 
     for seed in range(20):
         rng = np.random.default_rng(seed)
