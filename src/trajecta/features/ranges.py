@@ -108,5 +108,7 @@ def _summary(name: str, values: Floats) -> tuple[float, ...]:
         if values.min() > 0:
             times = max(5 if is_imaging(name) else 100, values.max() / values.min())
             smallest, highest = low / times, high * times
+            if not is_imaging(name):  # a score may really fall to nearly nothing
+                smallest = min(smallest, high / 1000)
     usual = max(low - margin, smallest or lowest), min(high + margin, highest)
     return *usual, lowest, highest, smallest, values.mean(), values.std()
