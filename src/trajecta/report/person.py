@@ -15,7 +15,7 @@ from trajecta.cohort.glossary import describe
 from trajecta.cohort.histories import Histories
 from trajecta.cohort.measures import canonical_name
 from trajecta.errors import UserError, unknown_name
-from trajecta.inference.explanation import cohort_curves, strongest_effects
+from trajecta.inference.explanation import cohort_curves, driver_names, strongest_effects
 from trajecta.inference.forecast import ForecastModel, has_forecaster
 from trajecta.inference.risk import RiskModel
 from trajecta.report.headline import headline
@@ -34,7 +34,7 @@ def person_figure(model: RiskModel, person: Histories, measures: Sequence[str] =
     By default the measures are those that moved the risk most. A model that has no curve or no
     forecaster is drawn without it.
     """
-    (effects,) = strongest_effects(model, person, len(model.measures) + len(model.covariates))
+    (effects,) = strongest_effects(model, person, len(driver_names(model)))
     changes = {own.measure: own.change for own in effects if own.measure in model.measures}
     asked = [name if name in model.measures else canonical_name(name) for name in measures]
     if not (names := asked or [*changes][:SHOWN]) and not model.has_curves:
