@@ -156,7 +156,7 @@ class Model(Summarised):
         question = f"{task['from_stage']} to {task['to_stage']} within"
         if risks.class_columns:
             question = "the diagnosis in"
-        title = f"{manifest.name}{f'/{manifest.version}' if manifest.version else ''}"
+        title = manifest.ref
         return title + " (trained on simulated data)" * manifest.simulated, {
             "Predicts": f"{question} {risks.horizon_years:g} years",
             "Curves": f"up to {risks.edges[-1]:g} years" if risks.has_curves else "",

@@ -35,6 +35,11 @@ class Manifest:
     lineage: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION  # an older bundle keeps its own, and so its digest
 
+    @property
+    def ref(self) -> str:
+        """NAME/VERSION once it is registered, and until then its name."""
+        return f"{self.name}/{self.version}" if self.version else self.name
+
 
 @dataclass(frozen=True)
 class Bundle:

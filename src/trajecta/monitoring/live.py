@@ -106,7 +106,7 @@ def _monitor(workspace: Path, ref: str, bundle: Bundle, cohort: Cohort, smallest
             new, covariate_names=own.covariate_names, covariates=own.covariates[slippage.new_visits]
         )
         shifts = input_shift(model, new, smallest)
-    name = f"{manifest.name}/{manifest.version}" if manifest.version else ref
+    name = manifest.ref if manifest.version else ref
     return Monitored(name, bundle, slippage, shifts, notes, smallest, cohort.simulated)
 
 

@@ -207,7 +207,7 @@ def _reserve_version(
 def _stamp_card(card: bytes, bundle: Bundle) -> bytes:
     title, _, body = card.partition(b"\n")
     manifest = bundle.manifest
-    stamp = f"Registered as `{manifest.name}/{manifest.version}`, digest `{bundle.digest}`."
+    stamp = f"Registered as `{manifest.ref}`, digest `{bundle.digest}`."
     return b"\n".join([title, b"", stamp.encode(), body])
 
 

@@ -71,8 +71,7 @@ def held_out_files(study: Study, hazards: Floats, edges: Floats) -> dict[str, by
 
 def require_curves(bundle: Bundle, command: str) -> Task:
     """The bundle's task, or an error that says why `command` cannot use the bundle."""
-    manifest = bundle.manifest
-    name = manifest.name + (f"/{manifest.version}" if manifest.version else "")
+    manifest, name = bundle.manifest, bundle.manifest.ref
     task = manifest.kind == "risk" and Task.parse(manifest.contract["task"], "the bundle's task")
     if not (task and task.gives_risk):
         raise UserError(

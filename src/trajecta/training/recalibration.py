@@ -90,9 +90,8 @@ def recalibrate(bundle: Bundle, site: Cohort) -> Recalibrated:
         for name, own in ((ORIGINAL, before), (RECALIBRATED, after))
     }
     manifest = bundle.manifest
-    own = manifest.name + (f"/{manifest.version}" if manifest.version else "")
     record = manifest.lineage.get(RECALIBRATION) or {
-        "parent": {"ref": own, "digest": bundle.digest, "simulated": manifest.simulated}
+        "parent": {"ref": manifest.ref, "digest": bundle.digest, "simulated": manifest.simulated}
     }
     record = record | {"people": count_people(points.person), "chance_of_difference": differs}
     manifest = replace(
